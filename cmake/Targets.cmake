@@ -1,0 +1,17 @@
+# plexus_library(<name> SOURCES ... [PUBLIC deps...] [PRIVATE deps...])
+# One library for one folder, named plexus_<name>. Includes are written from the repository root.
+function(plexus_library name)
+  cmake_parse_arguments(ARG "" "" "SOURCES;PUBLIC;PRIVATE" ${ARGN})
+  add_library(plexus_${name} STATIC ${ARG_SOURCES})
+  target_include_directories(plexus_${name} PUBLIC "${PROJECT_SOURCE_DIR}")
+  target_link_libraries(plexus_${name} PUBLIC ${ARG_PUBLIC} PRIVATE ${ARG_PRIVATE})
+endfunction()
+
+# plexus_test(<name> SOURCES ... DEPS ...)
+# One GoogleTest program for one folder, named <name>_test. It runs in the repository root.
+function(plexus_test name)
+  cmake_parse_arguments(ARG "" "" "SOURCES;DEPS" ${ARGN})
+  add_executable(${name}_test ${ARG_SOURCES})
+  target_link_libraries(${name}_test PRIVATE ${ARG_DEPS} plexus_test_support GTest::gmock_main)
+  add_test(NAME ${name}_test COMMAND ${name}_test WORKING_DIRECTORY "${PROJECT_SOURCE_DIR}")
+endfunction()

@@ -1,0 +1,29 @@
+# The compiler and libraries that build Plexus. tools/build installs them into .toolchain/build.
+name: plexus
+channels:
+  - conda-forge
+dependencies:
+  - gxx=14.4.0
+  - binutils=2.46.1
+  - cmake=4.4.4
+  - ninja=1.13.2
+  - ccache=4.14
+  - mold=2.40.4
+  - pkg-config=0.29.2
+  - libgrpc=1.82.1
+  - libprotobuf=7.35.1
+  - libabseil=20260526.0
+  - ffmpeg ==9.0.2 lgpl*
+  - libhwy=1.4.0
+  - libboost-headers=1.91.0
+  - nlohmann_json=3.12.0
+  - libcurl=8.23.0
+  - simdjson=4.6.11
+  - pcre2=10.47
+  - icu=78.3
+  - openssl=3.6.5
+  - prometheus-cpp=1.3.0
+  - xxhash=0.8.3
+  - cli11=2.7.2
+  - gtest=1.17.0
+  - gmock=1.17.0

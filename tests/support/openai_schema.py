@@ -1,0 +1,27 @@
+"""Checks what the server sends against OpenAI's own description of its API."""
+
+import json
+from functools import cache
+
+from jsonschema import Draft202012Validator
+
+from tests.support.paths import shared
+
+
+def _allow_null(node):
+    """The file keeps OpenAPI 3.0's `nullable` in places, which JSON Schema would ignore."""
+    if node.get("nullable") is True:
+        del node["nullable"]
+        return {"anyOf": [node, {"type": "null"}]}
+    return node
+
+
+@cache
+def _components():
+    text = shared("data/openai/openapi.json").read_text(encoding="utf-8")
+    return json.loads(text, object_hook=_allow_null)["components"]
+
+
+def validate(value, schema_name):
+    schema = {"$ref": f"#/components/schemas/{schema_name}", "components": _components()}
+    Draft202012Validator(schema).validate(value)

@@ -1,0 +1,30 @@
+"""Where the tests find the programs and data that they use."""
+
+import os
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).resolve().parents[2]
+BIN = Path(os.environ.get("PLEXUS_BUILD_DIR", ROOT / "build")) / "bin"
+PLEXUS = BIN / "plexus"
+DEMO = ROOT / "demo" / "gemma4-digits"
+FFMPEG = ROOT / ".toolchain" / "build" / "bin" / "ffmpeg"
+PEERS = ROOT / ".toolchain" / "peers" / "bin"
+# Other people's files, which are not part of the repository.
+SHARED = Path(os.environ.get("PLEXUS_TEST_DATA", ROOT.parent / "shared"))
+
+
+def unavailable(reason):
+    """Skips a test that lacks its input, except in CI, where nothing may go unchecked."""
+    if os.environ.get("CI"):
+        pytest.fail(reason)
+    pytest.skip(reason)
+
+
+def shared(name):
+    """A file or folder of the outside test data, such as "data/digits/test"."""
+    path = SHARED / name
+    if not path.exists():
+        unavailable(f"{name} is not in {SHARED}; set PLEXUS_TEST_DATA to the test data's folder")
+    return path

@@ -1,0 +1,41 @@
+"""Real speech that the demo model writes down, and ways to store it."""
+
+import io
+import subprocess
+import tempfile
+import wave
+from pathlib import Path
+
+import numpy as np
+
+from tests.support.paths import FFMPEG, shared
+from tools.parity.audio import SAMPLE_RATE, Audio
+
+
+def digits():
+    """Each recording of spoken digits, with what it says."""
+    folder = shared("data/digits/test")
+    rows = (line.split("\t") for line in (folder / "transcripts.tsv").read_text().splitlines())
+    return [(Audio.read(folder / name), text) for name, text in rows]
+
+
+def wav_of(*stretches):
+    buffer = io.BytesIO()
+    with wave.open(buffer, "wb") as file:
+        file.setparams((1, 2, SAMPLE_RATE, 0, "NONE", ""))
+        for samples in stretches:
+            file.writeframes(np.round(32768 * samples).clip(-32768, 32767).astype("<i2").tobytes())
+    return buffer.getvalue()
+
+
+def room(seconds, level=0.0005):
+    return level * np.random.default_rng(0).standard_normal(round(seconds * SAMPLE_RATE))
+
+
+def convert(wav, options):
+    """The file that FFmpeg makes of `wav` with these options."""
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder) / "clip"
+        command = [FFMPEG, "-v", "error", "-i", "-", *options.split(), path]
+        subprocess.run(command, input=wav, check=True)
+        return path.read_bytes()

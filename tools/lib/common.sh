@@ -1,0 +1,46 @@
+# Shared by the scripts in tools/. Sets $root and defines the steps that they are made of.
+
+if [ "$(uname -s)" != Linux ]; then
+  echo "Plexus builds on Linux only, and this is $(uname -s); use a Linux container or VM." >&2
+  exit 1
+fi
+if ! python3 -c 'import sys; sys.exit(sys.version_info < (3, 9))' 2>/dev/null; then
+  echo "Plexus needs python3 (3.9 or later) on the path to install its toolchain." >&2
+  exit 1
+fi
+
+root=$(cd "$(dirname "$0")/.." && pwd -P)
+
+# install_environment NAME FILE: makes .toolchain/NAME match the environment file.
+install_environment() {
+  python3 -B "$root/tools/lib/toolchain.py" "$1" "$root/$2"
+}
+
+# Installs the compiler and libraries, and puts them first on the path.
+use_build_tools() {
+  install_environment build environment.yml
+  PATH="$root/.toolchain/build/bin:$PATH"
+}
+
+# Installs Python with the reference packages, and sets $python.
+use_python() {
+  install_environment python tools/environments/python.yml
+  python="$root/.toolchain/python/bin/python"
+}
+
+# build TARGET...: configures on first use, then builds. Progress goes to standard error.
+build() {
+  use_build_tools
+  (
+    cd "$root"
+    [ -f build/build.ninja ] || cmake --preset release --log-level=WARNING
+    cmake --build --preset release --parallel "${CMAKE_BUILD_PARALLEL_LEVEL:-$(nproc)}" --target "$@"
+  ) >&2
+}
+
+# for_files REGEX COMMAND...: runs the command on the project's files whose names match.
+for_files() {
+  pattern=$1
+  shift
+  git ls-files -z --cached --others --exclude-standard | grep -zE "$pattern" | xargs -0 "$@"
+}

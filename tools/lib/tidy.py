@@ -1,0 +1,110 @@
+"""Runs clang-tidy on the files named, in parallel, skipping those that have passed as they are.
+
+Usage: tidy.py FILE...
+
+A pass is remembered in the user's cache folder, under a hash of all that decides it: clang-tidy's
+version and settings, the compile command, and the content of every file that the source includes.
+"""
+
+from __future__ import annotations
+
+import hashlib
+import json
+import os
+import shlex
+import subprocess
+import sys
+import tempfile
+from concurrent.futures import ThreadPoolExecutor
+from functools import cache
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parents[2]
+CLANG = ROOT / ".toolchain" / "lint" / "bin"
+COMPILER = str(CLANG / "clang++-22")
+GCC = ROOT / ".toolchain" / "build"
+# g++ finds the libraries beside it by itself, and clang has to be told.
+INCLUDE = f"-isystem{GCC / 'include'}"
+# A precompiled header serves only sources that are optimised as it was.
+LEVEL = "-O2"
+PRELUDE = Path(__file__).with_name("tidy_prelude.h")
+CORES = len(os.sched_getaffinity(0))
+
+# An entry of compile_commands.json.
+Command = dict[str, str]
+
+
+@cache
+def digest(path: str) -> str:
+    return hashlib.sha256(Path(path).read_bytes()).hexdigest()
+
+
+def find_includes(commands: list[Command]) -> dict[str, list[str]]:
+    """The files that each source reads, itself among them. One that has errors is left out."""
+    resources = subprocess.check_output([COMPILER, "-print-resource-dir"], text=True).strip()
+    flags = shlex.join([INCLUDE, "-resource-dir", resources])
+    with tempfile.NamedTemporaryFile("w", suffix=".json") as database:
+        json.dump([{**c, "command": f"{c['command']} {flags}"} for c in commands], database)
+        database.flush()
+        scan = [str(CLANG / "clang-scan-deps"), "-format=experimental-full", "-j", str(CORES)]
+        scan.append(f"-compilation-database={database.name}")
+        output = subprocess.run(scan, capture_output=True, check=False).stdout
+    units = json.loads(output or "{}").get("translation-units", [])
+    return {c["input-file"]: c["file-deps"] for unit in units for c in unit.get("commands", [])}
+
+
+def precompile_prelude(commands: list[Command], output: str) -> None:
+    """With the flags that all the commands share, so that any source may start from it."""
+    shared = set.intersection(*(set(shlex.split(c["command"])) for c in commands))
+    flags = sorted(flag for flag in shared if flag.startswith(("-D", "-f", "-std=")))
+    clang = [COMPILER, "--no-default-config", f"--gcc-toolchain={GCC}", INCLUDE]
+    header = ["-fpch-instantiate-templates", "-xc++-header", str(PRELUDE), "-o", output]
+    subprocess.run([*clang, LEVEL, *flags, *header], check=True)
+
+
+def check(sources: list[Path], build: Path, passes: Path) -> bool:
+    """Prints what clang-tidy finds, and returns whether that is nothing."""
+    commands = {c["file"]: c for c in json.loads((build / "compile_commands.json").read_text())}
+    files = [str(source.resolve()) for source in sources]
+    if unbuilt := [file for file in files if file not in commands]:
+        print("No CMake target builds", ", ".join(unbuilt))
+        return False
+
+    tidy = [str(CLANG / "clang-tidy"), "--quiet", f"--extra-arg={INCLUDE}"]
+    tidy.append(f"--config-file={ROOT / '.clang-tidy'}")
+    version = subprocess.check_output([tidy[0], "--version"], text=True)
+    settings = [*tidy, version, digest(str(ROOT / ".clang-tidy")), digest(str(PRELUDE))]
+    includes = find_includes([commands[file] for file in files])
+
+    def stamp(file: str) -> Path:
+        inputs = [*settings, commands[file]["command"], *map(digest, includes[file])]
+        # Without the root, so that all checkouts share their passes.
+        key = "\0".join(inputs).replace(str(ROOT), "")
+        return passes / hashlib.sha256(key.encode()).hexdigest()
+
+    stamps = {file: stamp(file) for file in files if file in includes}
+    changed = [file for file in files if file not in stamps or not stamps[file].exists()]
+    print(f"Checking {len(changed)} of {len(files)} files; the rest have passed.", flush=True)
+    passes.mkdir(parents=True, exist_ok=True)
+
+    def run(file: str) -> bool:
+        result = subprocess.run([*tidy, f"-p={build}", file], capture_output=True, text=True)
+        if result.returncode != 0:
+            print(f"{file} failed:\n{result.stdout}{result.stderr}", flush=True)
+        elif file in stamps:
+            stamps[file].touch()
+        return result.returncode == 0
+
+    if not changed:
+        return True
+    with tempfile.TemporaryDirectory() as folder, ThreadPoolExecutor(CORES) as pool:
+        precompiled = f"{folder}/prelude.pch"
+        precompile_prelude(list(commands.values()), precompiled)
+        tidy += [f"--extra-arg={flag}" for flag in (LEVEL, "-include-pch", precompiled)]
+        return all(list(pool.map(run, changed)))
+
+
+if __name__ == "__main__":
+    cache_home = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
+    names = [Path(name) for name in sys.argv[1:]]
+    sys.exit(not check(names, ROOT / "build", cache_home / "plexus" / "clang-tidy"))
