@@ -1,0 +1,8 @@
+add_subdirectory(backend)
+add_subdirectory(base)
+add_subdirectory(checkpoint)
+add_subdirectory(models)
+add_subdirectory(rpc)
+add_subdirectory(telemetry)
+add_subdirectory(tensor)
+add_subdirectory(tokenizer)

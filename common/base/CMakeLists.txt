@@ -1,0 +1,5 @@
+plexus_library(base
+  SOURCES cpu_count.cc digest.cc file.cc gate.cc memory_limit.cc spool.cc status.cc utf8.cc
+  PUBLIC absl::check absl::log absl::status absl::status_macros absl::statusor absl::str_format
+         absl::strings absl::span absl::flat_hash_map absl::flat_hash_set Threads::Threads
+  PRIVATE OpenSSL::Crypto)

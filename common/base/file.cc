@@ -1,0 +1,102 @@
+#include "common/base/file.h"
+
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cerrno>
+#include <system_error>
+#include <utility>
+
+#include "absl/cleanup/cleanup.h"
+
+namespace plexus {
+namespace {
+
+absl::Status ReadError(const std::filesystem::path& path) {
+  const int error = errno;
+  return {absl::ErrnoToStatusCode(error), absl::StrFormat("cannot read %s: %s", path.string(),
+                                                          std::generic_category().message(error))};
+}
+
+}  // namespace
+
+absl::StatusOr<std::shared_ptr<const File>> File::Open(const std::filesystem::path& path) {
+  // Without O_NONBLOCK, opening a pipe would wait for a writer.
+  const int descriptor = open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+  if (descriptor < 0) return ReadError(path);
+  struct stat info{};
+  if (fstat(descriptor, &info) != 0 || !S_ISREG(info.st_mode)) {
+    close(descriptor);
+    return Invalid("cannot read %s: it is not a regular file", path.string());
+  }
+  return std::shared_ptr<const File>(new File(path, descriptor, info.st_size));
+}
+
+File::File(std::filesystem::path path, int descriptor, int64_t size)
+    : path_(std::move(path)), descriptor_(descriptor), size_(size) {}
+
+File::~File() { close(descriptor_); }
+
+absl::Status File::Read(int64_t offset, std::span<std::byte> out) const {
+  while (!out.empty()) {
+    const ssize_t count = pread(descriptor_, out.data(), out.size(), offset);
+    if (count < 0 && errno == EINTR) continue;
+    if (count < 0) return ReadError(path_);
+    if (count == 0) {
+      return absl::DataLossError(
+          absl::StrFormat("%s ends before byte %d; it is truncated", path_.string(), offset));
+    }
+    out = out.subspan(count);
+    offset += count;
+  }
+  return absl::OkStatus();
+}
+
+bool IsAbsent(const std::filesystem::path& path) {
+  std::error_code ignored;
+  return std::filesystem::symlink_status(path, ignored).type() ==
+         std::filesystem::file_type::not_found;
+}
+
+std::vector<std::string> ListFolder(const std::filesystem::path& folder) {
+  std::vector<std::string> names;
+  std::error_code error;
+  for (std::filesystem::directory_iterator entry(folder, error), end; entry != end;
+       entry.increment(error)) {
+    names.push_back(entry->path().filename());
+  }
+  std::ranges::sort(names);
+  return names;
+}
+
+absl::StatusOr<std::string> ReadFile(const std::filesystem::path& path) {
+  constexpr size_t kStep = size_t{1} << 20;
+  const int descriptor = open(path.c_str(), O_RDONLY | O_CLOEXEC);
+  if (descriptor < 0) return ReadError(path);
+  const absl::Cleanup closer = [descriptor] { close(descriptor); };
+
+  std::string content;
+  size_t used = 0;
+  while (true) {
+    content.resize(used + kStep);
+    const ssize_t count = read(descriptor, content.data() + used, kStep);
+    if (count < 0 && errno == EINTR) continue;
+    if (count < 0) return ReadError(path);
+    if (count == 0) break;
+    used += count;
+  }
+  content.resize(used);
+  content.shrink_to_fit();
+  return content;
+}
+
+absl::StatusOr<std::string> ReadTextFile(const std::filesystem::path& path) {
+  constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";
+  ASSIGN_OR_RETURN(std::string text, ReadFile(path));
+  if (text.starts_with(kByteOrderMark)) text.erase(0, kByteOrderMark.size());
+  return text;
+}
+
+}  // namespace plexus

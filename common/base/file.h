@@ -1,0 +1,51 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <filesystem>
+#include <memory>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "common/base/status.h"
+
+namespace plexus {
+
+// A regular file, open for reading at any offset. It is never mapped, so what was read does not
+// count as the process's memory. Thread-safe. Errors name the file.
+class File {
+ public:
+  static absl::StatusOr<std::shared_ptr<const File>> Open(const std::filesystem::path& path);
+
+  File(const File&) = delete;
+  File& operator=(const File&) = delete;
+  ~File();
+
+  const std::filesystem::path& path() const { return path_; }
+  int64_t size() const { return size_; }
+
+  // Fills all of `out`, or fails.
+  absl::Status Read(int64_t offset, std::span<std::byte> out) const;
+
+ private:
+  File(std::filesystem::path path, int descriptor, int64_t size);
+
+  const std::filesystem::path path_;
+  const int descriptor_;
+  const int64_t size_;
+};
+
+// Whether nothing has this name. A broken link, or a file out of reach, is there but unreadable.
+bool IsAbsent(const std::filesystem::path& path);
+
+// The names in a folder, sorted. Empty if it cannot be read.
+std::vector<std::string> ListFolder(const std::filesystem::path& folder);
+
+// The whole content of a file or pipe.
+absl::StatusOr<std::string> ReadFile(const std::filesystem::path& path);
+
+// The same, without a leading byte order mark.
+absl::StatusOr<std::string> ReadTextFile(const std::filesystem::path& path);
+
+}  // namespace plexus

@@ -1,0 +1,54 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <string>
+#include <string_view>
+
+#include "common/base/status.h"
+#include "common/checkpoint/hub/http.h"
+#include "common/checkpoint/hub/listing.h"
+#include "common/checkpoint/hub/model_id.h"
+#include "common/checkpoint/hub/options.h"
+
+namespace plexus {
+
+struct HubFile {
+  std::string commit;
+  std::string name;
+  std::string etag;  // Checked to be a plain file name.
+  int64_t size = 0;
+};
+
+// Asks the Hub about one model. A refusal's error says what to do about it. Not thread-safe.
+class HubClient {
+ public:
+  // `options` must outlive the client.
+  HubClient(const HubOptions& options, HubModelId id);
+
+  absl::StatusOr<HubListing> List();
+  absl::StatusOr<HubFile> Describe(std::string_view commit, std::string_view name);
+
+  // Makes one attempt to read `file` from `offset`. The server may start elsewhere, so `receive` is
+  // told where each piece belongs. Returns DataLoss if the file does not have its stated size.
+  absl::Status Read(const HubFile& file, int64_t offset,
+                    const std::function<absl::Status(int64_t, std::string_view)>& receive);
+
+ private:
+  // Tries again after a quick failure, and turns a refusal into an error.
+  absl::StatusOr<HubResponse> Ask(const HubRequest& request, const std::function<void()>& reset);
+  absl::Status Refusal(const HubResponse& response) const;
+  std::string FileUrl(std::string_view commit, std::string_view name) const;
+
+  const HubOptions& options_;
+  const HubModelId id_;
+  HubConnection connection_;
+};
+
+// Whether the network or the server failed, so that the same request may succeed later.
+bool IsHubOutage(const absl::Status& status);
+
+// Waits before another attempt, longer the more have failed.
+void WaitToRetry(int failures);
+
+}  // namespace plexus

@@ -1,0 +1,156 @@
+#include "common/checkpoint/hub/locate.h"
+
+#include <cstdint>
+#include <cstdio>
+#include <optional>
+#include <span>
+#include <system_error>
+#include <utility>
+#include <vector>
+
+#include "absl/strings/escaping.h"
+#include "absl/strings/str_cat.h"
+#include "common/checkpoint/gguf/file_names.h"
+#include "common/checkpoint/hub/blob.h"
+#include "common/checkpoint/hub/cache.h"
+#include "common/checkpoint/hub/client.h"
+#include "common/checkpoint/hub/listing.h"
+#include "common/checkpoint/hub/model_id.h"
+#include "common/checkpoint/hub/progress.h"
+
+namespace plexus {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr int64_t kMaxModelBytes = int64_t{1} << 50;
+
+std::string FolderName(const fs::path& folder) {
+  std::error_code error;
+  const fs::path path = fs::absolute(folder, error).lexically_normal();
+  return (path.has_filename() ? path : path.parent_path()).filename().string();
+}
+
+bool IsPartOfFolder(std::string_view model) {
+  return model.ends_with(".safetensors") || model.ends_with(".json");
+}
+
+absl::Status CheckRoom(const fs::path& folder, int64_t bytes) {
+  std::error_code error;
+  const fs::space_info space = fs::space(folder, error);
+  // Some network file systems report no capacity at all.
+  if (error || space.capacity == 0 || std::cmp_less_equal(bytes, space.available)) {
+    return absl::OkStatus();
+  }
+  return absl::ResourceExhaustedError(absl::StrFormat(
+      "the download needs %s, but %s has %s free; make room, or set HF_HOME to another disk",
+      FormatDownloadSize(bytes), folder.string(), FormatDownloadSize(space.available)));
+}
+
+absl::Status FetchAll(std::span<const HubFile> files, const HubModelId& id, const HubCache& cache,
+                      const HubOptions& options, HubClient& client) {
+  int64_t total = 0;
+  int64_t to_fetch = 0;
+  for (const HubFile& file : files) {
+    if (file.size > kMaxModelBytes - total) {
+      return Invalid("the Hub gives %s an impossible size, %d bytes", file.name, file.size);
+    }
+    total += file.size;
+    to_fetch += BytesToFetch(file, cache);
+  }
+  RETURN_IF_ERROR(CheckRoom(options.cache, to_fetch));
+  DownloadProgress progress(id.repository, total, options.show_progress);
+  for (const HubFile& file : files) {
+    RETURN_IF_ERROR(At(file.name, FetchHubFile(file, cache, client, progress)));
+  }
+  return absl::OkStatus();
+}
+
+// Brings the cache up to date with the Hub.
+absl::StatusOr<HubSnapshot> Download(const HubModelId& id, const HubCache& cache,
+                                     const HubOptions& options) {
+  HubClient client(options, id);
+  ASSIGN_OR_RETURN(const HubListing listing, client.List());
+  ASSIGN_OR_RETURN(const ChosenFiles chosen, ChooseModelFiles(listing.files, id.variant));
+  std::vector<HubFile> missing;
+  for (const std::string& name : chosen.names) {
+    if (cache.Has(listing.commit, name)) continue;
+    ASSIGN_OR_RETURN(HubFile file, client.Describe(listing.commit, name));
+    missing.push_back(std::move(file));
+  }
+  // The list goes first and the ref last, so that an interruption leaves a snapshot that is known
+  // to be partial, and the earlier one in use. A cache that lacks nothing may be read-only.
+  const absl::Status listed = cache.WriteListing(listing.commit, listing.files);
+  if (!missing.empty()) {
+    RETURN_IF_ERROR(listed);
+    RETURN_IF_ERROR(FetchAll(missing, id, cache, options, client));
+  }
+  cache.WriteRef(id.revision, listing.commit).IgnoreError();
+  return HubSnapshot{listing.commit, chosen};
+}
+
+absl::StatusOr<HubSnapshot> FindSnapshot(const HubModelId& id, const HubCache& cache,
+                                         const HubOptions& options) {
+  const std::optional<HubSnapshot> cached = cache.FindComplete(id.revision, id.variant);
+  if (options.offline) {
+    if (cached) return *cached;
+    return absl::NotFoundError(absl::StrFormat(
+        "HF_HUB_OFFLINE is set, and %s has no complete copy; unset it to download the model",
+        options.cache.string()));
+  }
+  // A commit never changes, so the Hub could add nothing.
+  if (cached && cached->commit == id.revision && cache.ListedFiles(id.revision, id.variant)) {
+    return *cached;
+  }
+
+  absl::StatusOr<HubSnapshot> fresh = Download(id, cache, options);
+  if (!IsHubOutage(fresh.status())) return fresh;
+  const std::string outage =
+      absl::StrFormat("cannot download from %s: %s", options.endpoint, fresh.status().message());
+  if (!cached) {
+    return absl::UnavailableError(absl::StrCat(
+        outage, "; check the network and HF_ENDPOINT and try again, or give a model's folder"));
+  }
+  absl::FPrintF(stderr, "Using the cached copy of %s: %s\n", id.repository, outage);
+  return *cached;
+}
+
+absl::StatusOr<LocatedModel> Locate(std::string_view model, const HubOptions& options) {
+  std::error_code error;
+  const fs::file_status status = fs::status(model, error);
+  if (fs::is_directory(status)) return LocatedModel{model, FolderName(model)};
+  if (fs::exists(status)) {
+    if (IsPartOfFolder(model))
+      return Invalid("this is a file; give the folder that holds config.json");
+    return LocatedModel{model, std::string(gguf::Stem(fs::path(model).filename().string()))};
+  }
+
+  const absl::StatusOr<HubModelId> id = ParseHubModelId(model);
+  const bool names_gguf = model.ends_with(".gguf") && (!id.ok() || id->variant.empty());
+  if (!id.ok() || names_gguf || IsPartOfFolder(model)) {
+    const char* kind = names_gguf ? "file" : "folder";
+    const std::string local =
+        status.type() == fs::file_type::not_found
+            ? absl::StrCat("there is no such ", kind)
+            : absl::StrCat("the ", kind, " cannot be opened: ", error.message());
+    if (names_gguf) return absl::NotFoundError(local);
+    return absl::NotFoundError(absl::StrCat(
+        local, "; ", id.ok() ? "give the folder that holds config.json" : id.status().message()));
+  }
+  const HubCache cache(options.cache, id->repository);
+  ASSIGN_OR_RETURN(const HubSnapshot snapshot, FindSnapshot(*id, cache, options));
+  const fs::path folder = cache.Snapshot(snapshot.commit);
+  const ChosenFiles& files = snapshot.files;
+  if (files.gguf.empty()) return LocatedModel{folder, id->repository};
+  return LocatedModel{folder / files.gguf, std::string(model.substr(0, model.find('@'))),
+                      files.projector.empty() ? fs::path() : folder / files.projector};
+}
+
+}  // namespace
+
+absl::StatusOr<LocatedModel> LocateModel(std::string_view model, const HubOptions& options) {
+  if (model.empty()) return Invalid("no model was named; give a folder, a GGUF file or org/name");
+  return At(absl::Utf8SafeCEscape(model), Locate(model, options));
+}
+
+}  // namespace plexus
