@@ -1,0 +1,281 @@
+// Tiles, as in tiles-inl.h, whose activations are quantised in blocks that match the weights'. A
+// block is summed exactly in integers. Compiled once for each target.
+#if defined(PLEXUS_CPU_INTEGER_TILES_INL_H_) == defined(HWY_TARGET_TOGGLE)
+#ifdef PLEXUS_CPU_INTEGER_TILES_INL_H_
+#undef PLEXUS_CPU_INTEGER_TILES_INL_H_
+#else
+#define PLEXUS_CPU_INTEGER_TILES_INL_H_
+#endif
+
+#include <bit>
+
+#include "common/backend/cpu/tiles-inl.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace plexus::cpu::HWY_NAMESPACE {
+
+using DH = hn::Repartition<int16_t, DF>;
+using VH = hn::Vec<DH>;
+
+// Calls `store(start, codes)` for each vector of a block, and returns the block's scale.
+template <int64_t kValues, int kLargestCode, typename Store>
+HWY_INLINE float Quantize(const float* x, Bounds bounds, const Store& store) {
+  const bool clamps = bounds.min != -kInfinity || bounds.max != kInfinity;
+  const auto load = [&](int64_t i) HWY_ATTR {
+    return clamps ? Clamp(LoadFloats(x + i), bounds) : LoadFloats(x + i);
+  };
+  VI largest = hn::Zero(DI());
+  for (int64_t i = 0; i < kValues; i += kLanes) largest = hn::Max(largest, MagnitudeBits(load(i)));
+  const float scale = std::bit_cast<float>(hn::ReduceMax(DI(), largest)) / kLargestCode;
+  const VF inverse = Splat(scale > 0 ? 1 / scale : 0);
+  for (int64_t i = 0; i < kValues; i += kLanes) store(i, hn::NearestInt(hn::Mul(load(i), inverse)));
+  return scale;
+}
+
+// Adds a unit's integer sums, scaled, to the FP32 ones.
+template <typename Format, typename Block, int kRows, int kStrips>
+HWY_INLINE void Fold(const Block* x, const std::byte* unit, int s,
+                     const VI (&totals)[kRows][kStrips], VF (&sums)[kRows][kStrips]) {
+  const VF scale = Format::Scale(unit);
+  PLEXUS_UNROLL
+  for (int r = 0; r < kRows; ++r) {
+    sums[r][s] = hn::MulAdd(hn::ConvertTo(DF(), totals[r][s]), hn::Mul(scale, Splat(x[r].scale)),
+                            sums[r][s]);
+  }
+}
+
+// 13-bit activations and 14-bit weights.
+struct Int16Tile {
+  using Format = Q14Format;
+  static constexpr int kMaxSums = kManyRegisters ? 24 : 12;
+  // 127 * 32, and as many as a block's sum has room for.
+  static constexpr int kLargestCode = 4064;
+  static_assert(Format::kValues * kLargestCode * BlockQ14::kLargest <= INT32_MAX);
+  static constexpr int kPartPairs = 4;
+  static constexpr int kParts = Format::kValues / 2 / kPartPairs;
+
+  struct Block {
+    int16_t codes[Format::kValues];
+    float scale;
+  };
+
+  static HWY_INLINE void Prepare(const float* x, int64_t /*size*/, Bounds bounds, Block& block) {
+    const hn::Rebind<int16_t, DF> narrow;
+    block.scale =
+        Quantize<Format::kValues, kLargestCode>(x, bounds, [&](int64_t i, VI codes) HWY_ATTR {
+          hn::StoreU(hn::DemoteTo(narrow, codes), narrow, block.codes + i);
+        });
+  }
+
+  template <int kRows, int kStrips>
+  static HWY_INLINE void Accumulate(const Block* x, const Units<Format, kStrips>& unit,
+                                    VF (&sums)[kRows][kStrips]) {
+    VI totals[kRows][kStrips];
+    PLEXUS_UNROLL
+    for (int r = 0; r < kRows; ++r) {
+      PLEXUS_UNROLL
+      for (int s = 0; s < kStrips; ++s) totals[r][s] = hn::Zero(DI());
+    }
+#pragma GCC unroll 1
+    for (int64_t part = 0; part < kParts; ++part) {
+      unit.template Prefetch<kParts>(part);
+      PLEXUS_UNROLL
+      for (int64_t i = 0; i < kPartPairs; ++i) {
+        const int64_t pair = part * kPartPairs + i;
+        VH weights[kStrips];
+        PLEXUS_UNROLL
+        for (int s = 0; s < kStrips; ++s) {
+          weights[s] = hn::BitCast(DH(), Format::Pair(unit[s], pair));
+          if constexpr (kRows > 1) Settle(weights[s]);
+        }
+        PLEXUS_UNROLL
+        for (int r = 0; r < kRows; ++r) {
+          const VH inputs = hn::BitCast(DH(), SplatWord(x[r].codes + 2 * pair));
+          PLEXUS_UNROLL
+          for (int s = 0; s < kStrips; ++s) {
+            VI odd = hn::Zero(DI());  // Unused on x86.
+            const VI even =
+                hn::ReorderWidenMulAccumulate(DI(), weights[s], inputs, totals[r][s], odd);
+            totals[r][s] = hn::RearrangeToOddPlusEven(even, odd);
+            Settle(totals[r][s]);
+          }
+        }
+      }
+    }
+    PLEXUS_UNROLL
+    for (int s = 0; s < kStrips; ++s) Fold<Format>(x, unit[s], s, totals, sums);
+  }
+};
+
+// int8 activations.
+template <typename WeightFormat>
+struct Int8Tile {
+  using Format = WeightFormat;
+  static constexpr int kMaxSums = kManyRegisters ? 12 : 8;
+
+  // Without a fused dot product, products of small codes are summed in the two halves of each word
+  // for a run of quads, and widened once. Those sums may wrap on the way, but their results fit.
+  static constexpr bool kInHalves = !kFusedDots && Format::kBits < 8;
+  static constexpr int kLargestWeight = Format::kZero != 0 ? Format::kZero : 1 << Format::kBits;
+  static constexpr int kRunQuads = std::clamp<int>(128 / kLargestWeight, 1, Format::kQuads);
+  static_assert(!kInHalves || HasMin<Format> || kRunQuads == Format::kQuads);
+
+  struct Block {
+    int8_t codes[Format::kValues];
+    // For each sub-block, the sum of its codes if the format has a Min. Otherwise what the weights'
+    // zero code adds to its products, negated, and in halves if the products are.
+    int32_t offsets[Format::kSubBlocks];
+    float scale;
+  };
+
+  static HWY_INLINE void Prepare(const float* x, int64_t /*size*/, Bounds bounds, Block& block) {
+    constexpr int64_t kSubValues = Format::kQuads * 4;
+    const hn::Rebind<int8_t, DF> narrow;
+    VI sum = hn::Zero(DI());
+    block.scale = Quantize<Format::kValues, 127>(x, bounds, [&](int64_t i, VI codes) HWY_ATTR {
+      hn::StoreU(hn::DemoteTo(narrow, codes), narrow, block.codes + i);
+      sum = hn::Add(sum, codes);
+      if ((i + kLanes) % kSubValues != 0) return;
+      block.offsets[i / kSubValues] = OffsetOf(sum);
+      sum = hn::Zero(DI());
+    });
+    if constexpr (HasMin<Format> && Format::kSubBlocks > 1) PairSums(block.offsets);
+  }
+
+  static HWY_INLINE int32_t OffsetOf(VI sums) {
+    if constexpr (HasMin<Format>) return hn::ReduceSum(DI(), sums);
+    const VI offsets = hn::Mul(sums, hn::Set(DI(), -Format::kZero));
+    if constexpr (!kInHalves) return hn::ReduceSum(DI(), offsets);
+    // The first two codes of a quad go to the low half, and the last two to the high.
+    const auto is_high = hn::TestBit(hn::Iota(DI(), 0), hn::Set(DI(), 2));
+    const uint32_t low = hn::ReduceSum(DI(), hn::IfThenZeroElse(is_high, offsets));
+    const uint32_t high = hn::ReduceSum(DI(), hn::IfThenElseZero(is_high, offsets));
+    return static_cast<int32_t>((low & 0xFFFF) | high << 16);
+  }
+
+  // Sums 0, 1, 4 and 5 move into 16 bits, with the sum two places on in the 16 above them.
+  static HWY_INLINE void PairSums(int32_t* sums) {
+    for (const int sub : {0, 1, 4, 5}) sums[sub] = (sums[sub] & 0xFFFF) | sums[sub + 2] << 16;
+  }
+
+  // sum += the four products in each word, or the two in each half.
+  static HWY_INLINE VI Dot(VU codes, VI inputs, VI sum) {
+    const auto unsigned_bytes = hn::BitCast(hn::Repartition<uint8_t, DF>(), codes);
+    const auto signed_bytes = hn::BitCast(hn::Repartition<int8_t, DF>(), inputs);
+    if constexpr (kInHalves) {
+      const VH pairs = hn::SatWidenMulPairwiseAdd(DH(), unsigned_bytes, signed_bytes);
+      return hn::BitCast(DI(), hn::Add(hn::BitCast(DH(), sum), pairs));
+    } else {
+      return hn::SumOfMulQuadAccumulate(DI(), unsigned_bytes, signed_bytes, sum);
+    }
+  }
+
+  // The products of `kQuads` quads of a sub-block, from `first` on.
+  template <int kQuads, int kRows, int kStrips>
+  static HWY_INLINE void SumQuads(const Block* x, const Units<Format, kStrips>& unit, int sub,
+                                  int first, VI (&dots)[kRows][kStrips]) {
+    PLEXUS_UNROLL
+    for (int q = 0; q < kQuads; ++q) {
+      VU codes[kStrips];
+      PLEXUS_UNROLL
+      for (int s = 0; s < kStrips; ++s) {
+        codes[s] = Format::Codes(unit[s], sub, first + q);
+      }
+      PLEXUS_UNROLL
+      for (int r = 0; r < kRows; ++r) {
+        const VI inputs = SplatWord(x[r].codes + 4 * (sub * Format::kQuads + first + q));
+        const VI start = HasMin<Format> ? hn::Zero(DI()) : hn::Set(DI(), x[r].offsets[sub]);
+        PLEXUS_UNROLL
+        for (int s = 0; s < kStrips; ++s) {
+          dots[r][s] = Dot(codes[s], inputs, q == 0 ? start : dots[r][s]);
+          if constexpr (!kFusedDots) Settle(dots[r][s]);
+        }
+      }
+    }
+  }
+
+  // total + scale * dot
+  static HWY_INLINE VI AddScaled(VI dot, VI scale, VI total) {
+    if constexpr (!kInHalves) return hn::MulAdd(dot, scale, total);
+    const VH in_both = hn::DupEven(hn::BitCast(DH(), scale));
+    return hn::Add(total, hn::WidenMulPairwiseAdd(DI(), hn::BitCast(DH(), dot), in_both));
+  }
+
+  template <int kRows, int kStrips>
+  static HWY_INLINE void AddSubBlock(const Block* x, const Units<Format, kStrips>& unit, int sub,
+                                     VI (&totals)[kRows][kStrips]) {
+    constexpr int kQuads = kInHalves ? kRunQuads : Format::kQuads;
+    PLEXUS_UNROLL
+    for (int first = 0; first < Format::kQuads; first += kQuads) {
+      VI dots[kRows][kStrips];
+      SumQuads<kQuads>(x, unit, sub, first, dots);
+      PLEXUS_UNROLL
+      for (int s = 0; s < kStrips; ++s) {
+        VI scale = hn::Set(DI(), 1);
+        if constexpr (Format::kSubBlocks > 1) scale = Format::SubScale(unit[s], sub);
+        PLEXUS_UNROLL
+        for (int r = 0; r < kRows; ++r) totals[r][s] = AddScaled(dots[r][s], scale, totals[r][s]);
+      }
+    }
+  }
+
+  template <int kRows, int kStrips>
+  static HWY_INLINE void SumBlock(const Block* x, const Units<Format, kStrips>& unit,
+                                  VI (&totals)[kRows][kStrips]) {
+    PLEXUS_UNROLL
+    for (int i = 0; i < kRows * kStrips; ++i) totals[i / kStrips][i % kStrips] = hn::Zero(DI());
+#pragma GCC unroll 1
+    for (int sub = 0; sub < Format::kSubBlocks; sub += 2) {
+      unit.template Prefetch<(Format::kSubBlocks + 1) / 2>(sub / 2);
+      AddSubBlock(x, unit, sub, totals);
+      if constexpr (Format::kSubBlocks > 1) AddSubBlock(x, unit, sub + 1, totals);
+    }
+  }
+
+  // Adds the second term of one strip's values, which takes only the sums of the activations.
+  template <int kRows, int kStrips>
+  static HWY_INLINE void AddMins(const Block* x, const std::byte* unit, int s,
+                                 VF (&sums)[kRows][kStrips]) {
+    VI totals[kRows];
+    PLEXUS_UNROLL
+    for (int r = 0; r < kRows; ++r) {
+      totals[r] = hn::Set(DI(), Format::kSubBlocks == 1 ? x[r].offsets[0] : 0);
+    }
+    if constexpr (Format::kSubBlocks > 1) {
+      // Two sub-blocks at a time, in the halves of a word: see PairSums.
+      PLEXUS_UNROLL
+      for (int pair = 0; pair < 4; ++pair) {
+        const VU bytes = hn::ShiftRightSame(Format::Factors(unit, 1, pair >= 2), pair % 2 * 8);
+        const auto mins = hn::BitCast(DH(), hn::And(bytes, hn::Set(DU(), 0x00FF00FF)));
+        PLEXUS_UNROLL
+        for (int r = 0; r < kRows; ++r) {
+          const auto both = hn::BitCast(DH(), hn::Set(DI(), x[r].offsets[pair / 2 * 4 + pair % 2]));
+          totals[r] = hn::Add(totals[r], hn::WidenMulPairwiseAdd(DI(), mins, both));
+        }
+      }
+    }
+    const VF min = Format::Min(unit);
+    PLEXUS_UNROLL
+    for (int r = 0; r < kRows; ++r) {
+      sums[r][s] =
+          hn::MulAdd(hn::ConvertTo(DF(), totals[r]), hn::Mul(min, Splat(x[r].scale)), sums[r][s]);
+    }
+  }
+
+  template <int kRows, int kStrips>
+  static HWY_INLINE void Accumulate(const Block* x, const Units<Format, kStrips>& unit,
+                                    VF (&sums)[kRows][kStrips]) {
+    VI totals[kRows][kStrips];
+    SumBlock(x, unit, totals);
+    PLEXUS_UNROLL
+    for (int s = 0; s < kStrips; ++s) {
+      Fold<Format>(x, unit[s], s, totals, sums);
+      if constexpr (HasMin<Format>) AddMins(x, unit[s], s, sums);
+    }
+  }
+};
+
+}  // namespace plexus::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#endif

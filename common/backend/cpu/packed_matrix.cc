@@ -1,0 +1,162 @@
+#include "common/backend/cpu/packed_matrix.h"
+
+#include <algorithm>
+#include <cstring>
+
+#include "common/base/integers.h"
+#include "common/tensor/blocks.h"
+
+namespace plexus::cpu {
+namespace {
+
+// Where a stored unit has its 32-bit words and its 16-bit fields.
+struct UnitLayout {
+  int words_at = 0;
+  int words = 0;
+  int halves_at = 0;
+  int halves = 0;
+  // If set, rearranges the words in place, into a form that is quicker to unpack.
+  void (*rewrite)(uint32_t* words) = nullptr;
+
+  int64_t bytes() const { return words * 4 + halves * 2; }
+};
+
+// The dot product wants unsigned codes.
+void MakeUnsigned(uint32_t* words) {
+  for (int i = 0; i < 8; ++i) words[i] ^= 0x80808080;
+}
+
+// Bit 4 * quad + i of the first word becomes bit `quad` of its byte i.
+void SpreadFifthBits(uint32_t* words) {
+  uint32_t spread = 0;
+  for (int quad = 0; quad < 8; ++quad) {
+    spread |= ((words[0] >> 4 * quad & 15) * 0x00204081 & 0x01010101) << quad;
+  }
+  words[0] = spread;
+}
+
+// In each word of codes, byte i comes to hold codes i and i + 4.
+void InterleaveNibbles(uint32_t* words) {
+  const auto spread = [](uint32_t four) {
+    four = (four | four << 8) & 0x00FF00FF;
+    return (four | four << 4) & 0x0F0F0F0F;
+  };
+  for (int i = 2; i < 10; ++i) words[i] = spread(words[i] & 0xFFFF) | spread(words[i] >> 16) << 4;
+}
+
+// See Q6_KFormat.
+void GroupSixBits(uint32_t* words) {
+  uint32_t quads[64];
+  for (int i = 0; i < 64; ++i) {
+    const uint32_t low = words[i / 32 * 16 + i % 16] >> (i % 32 / 16 * 4);
+    const uint32_t high = words[32 + i / 32 * 8 + i % 8] >> (i % 32 / 8 * 2);
+    quads[i] = (low & 0x0F0F0F0F) | (high & 0x03030303) << 4;
+  }
+  for (int sub = 0; sub < 16; ++sub) {
+    for (int i = 0; i < 3; ++i) {
+      words[3 * sub + i] = quads[4 * sub + i] | (quads[4 * sub + 3] << (6 - 2 * i) & 0xC0C0C0C0);
+    }
+  }
+}
+
+// A block whose 16-bit fields come first, and the rest in words.
+template <typename Block>
+UnitLayout HalvesFirst(int halves, void (*rewrite)(uint32_t*) = nullptr) {
+  const int words = static_cast<int>(sizeof(Block) / 2 - halves) / 2;
+  return {.words_at = 2 * halves, .words = words, .halves = halves, .rewrite = rewrite};
+}
+
+UnitLayout LayoutOf(DType type) {
+  switch (type) {
+    case DType::kF32:
+      return {.words = PackedMatrix::kFloatUnit};
+    case DType::kF16:
+      return {.halves = PackedMatrix::kFloatUnit};
+    case DType::kBF16:
+      return {.words = PackedMatrix::kFloatUnit / 2};
+    case DType::kQ8_0:
+      return HalvesFirst<BlockQ8_0>(1, MakeUnsigned);
+    case DType::kQ4_0:
+      return HalvesFirst<BlockQ4_0>(1);
+    case DType::kQ4_1:
+      return HalvesFirst<BlockQ4_1>(2);
+    case DType::kQ5_0:
+      return HalvesFirst<BlockQ5_0>(1, SpreadFifthBits);
+    case DType::kQ5_1:
+      return HalvesFirst<BlockQ5_1>(2, SpreadFifthBits);
+    case DType::kQ4_K:
+      return HalvesFirst<BlockQ4_K>(2);
+    case DType::kQ5_K:
+      return HalvesFirst<BlockQ5_K>(2);
+    case DType::kIQ4_NL:
+      return HalvesFirst<BlockIQ4_NL>(1);
+    case DType::kIQ4_XS:
+      return HalvesFirst<BlockIQ4_XS>(2);
+    case DType::kAffine4:
+      return HalvesFirst<BlockAffine4>(0, InterleaveNibbles);
+    case DType::kAffine8:
+      return HalvesFirst<BlockAffine8>(0);
+    case DType::kQ14:
+      return HalvesFirst<BlockQ14>(0);
+    case DType::kQ6_K:
+      return {.words = 52,
+              .halves_at = offsetof(BlockQ6_K, scale),
+              .halves = 1,
+              .rewrite = GroupSixBits};
+  }
+  return {};
+}
+
+int UnitValues(DType type) {
+  return IsQuantized(type) ? BlockValues(type) : PackedMatrix::kFloatUnit;
+}
+
+// Writes `count` fields into one lane of `count` vectors.
+template <typename Field>
+void Spread(const std::byte* fields, int64_t count, int64_t lanes, std::byte* lane) {
+  for (int64_t i = 0; i < count; ++i) {
+    std::memcpy(lane + i * lanes * sizeof(Field), fields + i * sizeof(Field), sizeof(Field));
+  }
+}
+
+}  // namespace
+
+PackedMatrix::PackedMatrix(DType type, int64_t rows, int64_t cols, int lanes)
+    : lanes(lanes),
+      units(DivideUp(cols, UnitValues(type))),
+      padded_cols(units * UnitValues(type)),
+      strip_bytes(units * LayoutOf(type).bytes() * lanes),
+      panels(DivideUp(rows, panel_rows())) {
+  this->type = type;
+  this->rows = rows;
+  this->cols = cols;
+}
+
+void PackedMatrix::PackStrip(int64_t index, const std::byte* stored, int64_t count) const {
+  const UnitLayout layout = LayoutOf(type);
+  const int64_t row_bytes = ByteSize(type, cols);
+  for (int64_t unit = 0; unit < units; ++unit) {
+    std::byte* words = strip(index) + unit * layout.bytes() * lanes;
+    std::byte* halves = words + int64_t{layout.words} * lanes * 4;
+    const int64_t present = row_bytes - unit * layout.bytes();
+    for (int64_t lane = 0; lane < count; ++lane) {
+      const std::byte* source = stored + lane * row_bytes + unit * layout.bytes();
+      std::byte padded[kFloatUnit * sizeof(float)];
+      if (present < layout.bytes()) {
+        std::fill(std::copy_n(source, present, padded), std::end(padded), std::byte{0});
+        source = padded;
+      }
+      Spread<uint16_t>(source + layout.halves_at, layout.halves, lanes, halves + lane * 2);
+      source += layout.words_at;
+      uint32_t rewritten[sizeof(BlockQ6_K) / sizeof(uint32_t)];
+      if (layout.rewrite != nullptr) {
+        std::memcpy(rewritten, source, layout.words * sizeof(uint32_t));
+        layout.rewrite(rewritten);
+        source = reinterpret_cast<const std::byte*>(rewritten);
+      }
+      Spread<uint32_t>(source, layout.words, lanes, words + lane * 4);
+    }
+  }
+}
+
+}  // namespace plexus::cpu

@@ -1,0 +1,173 @@
+#include <sys/mman.h>
+
+#include <algorithm>
+
+#include "common/backend/cpu/cpu_backend.h"
+#include "common/backend/cpu/packed_matrix.h"
+#include "common/base/integers.h"
+
+namespace plexus {
+namespace {
+
+using cpu::PackedMatrix;
+using cpu::TileProduct;
+
+// A task reuses this many bytes of weights for every tile, from its core's own cache.
+constexpr int64_t kTaskWeightBytes = 256 << 10;
+// Below this many multiplications, waking a thread costs more than it saves.
+constexpr int64_t kSmallestTask = 1 << 16;
+// How much of a convolution's input is unfolded at a time.
+constexpr int64_t kPatchValues = 1 << 20;
+
+// How a product is cut into tasks: each takes a run of panels and a run of tiles.
+struct Division {
+  int64_t task_panels;
+  int64_t task_tiles;
+  int64_t panel_runs;
+  int64_t tile_runs;
+};
+
+Division Divide(const PackedMatrix& weights, int64_t panel_bytes, int64_t rows, int64_t tiles,
+                int threads) {
+  // Several tasks a thread let them finish together.
+  const int64_t wanted = std::clamp<int64_t>(rows * weights.rows * weights.cols / kSmallestTask, 1,
+                                             int64_t{8} * threads);
+  Division division;
+  division.task_panels = std::clamp<int64_t>(tiles == 1 ? 1 : kTaskWeightBytes / panel_bytes, 1,
+                                             DivideUp(weights.panels, wanted));
+  if (wanted == 1) division.task_panels = weights.panels;
+  division.panel_runs = DivideUp(weights.panels, division.task_panels);
+  division.task_tiles = DivideUp(tiles, DivideUp(wanted, division.panel_runs));
+  division.tile_runs = DivideUp(tiles, division.task_tiles);
+  return division;
+}
+
+}  // namespace
+
+absl::StatusOr<std::unique_ptr<Matrix>> CpuBackend::Pack(const MatrixSource& source) {
+  auto matrix =
+      std::make_unique<PackedMatrix>(source.type, source.rows, source.cols, products_.lanes);
+  const int64_t bytes = matrix->bytes();
+  ASSIGN_OR_RETURN(matrix->memory, Allocate(bytes));
+  madvise(matrix->memory.get(), bytes, MADV_HUGEPAGE);  // Only a hint, so it may fail.
+
+  std::vector<absl::Status> statuses(pool_.threads());
+  const int64_t lanes = matrix->lanes;
+  pool_.Run(DivideUp(source.rows, lanes), [&](int64_t strip, int thread) {
+    if (!statuses[thread].ok()) return;
+    const int64_t count = std::min(lanes, source.rows - strip * lanes);
+    auto* stored =
+        thread_scratch_[thread].Get<std::byte>(ByteSize(source.type, count * source.cols));
+    statuses[thread] = source.read(strip * lanes, count, stored);
+    matrix->PackStrip(strip, stored, count);
+  });
+  for (const absl::Status& status : statuses) RETURN_IF_ERROR(status);
+  return matrix;
+}
+
+DType CpuBackend::QuickestType(DType stored) const {
+  const bool widens = stored == DType::kF16 || (stored == DType::kBF16 && !bf16_products_);
+  return widens && precision_ == Precision::kFast && products_.quick_int16 ? DType::kQ14 : stored;
+}
+
+TileProduct CpuBackend::ProductFor(DType type) const {
+  if (type == DType::kBF16 && bf16_products_) return products_.bf16;
+  if (!IsQuantized(type)) return products_.widening(type);
+  return products_.integer(type);
+}
+
+void CpuBackend::GatedMatMul(ConstView x, const Linear& linear, Activation activation,
+                             ConstView multiplier, TensorView y) {
+  const auto& weights = static_cast<const PackedMatrix&>(*linear.weight);
+  CHECK(x.cols() == weights.cols && y.cols() == weights.rows && x.rows() == y.rows());
+  if (y.empty()) return;
+
+  // `exact` multiplies by quantised weights in FP32, so each task first widens its panels.
+  const bool widen = IsQuantized(weights.type) && precision_ == Precision::kExact;
+  const PackedMatrix widened(DType::kF32, weights.rows, weights.cols, weights.lanes);
+  const PackedMatrix& layout = widen ? widened : weights;
+  const TileProduct product = ProductFor(layout.type);
+
+  const int64_t tiles = DivideUp(x.rows(), product.rows);
+  const int64_t tile_bytes = RoundUp(product.rows * layout.units * product.row_unit_bytes, 64);
+  std::byte* prepared = tiles_.Get<std::byte>(tiles * tile_bytes);
+  const auto rows_of = [&](auto view, int64_t tile) {
+    const int64_t first = tile * product.rows;
+    return view.empty() ? view
+                        : view.Rows(first, std::min<int64_t>(product.rows, x.rows() - first));
+  };
+  pool_.Run(tiles, [&](int64_t tile, int /*thread*/) {
+    product.prepare(rows_of(x, tile), linear.input, prepared + tile * tile_bytes);
+  });
+
+  const Division division = Divide(weights, layout.panel_bytes(), x.rows(), tiles, pool_.threads());
+  pool_.Run(division.panel_runs * division.tile_runs, [&](int64_t task, int thread) {
+    const int64_t first_panel = task % division.panel_runs * division.task_panels;
+    const int64_t panels = std::min(division.task_panels, weights.panels - first_panel);
+    const int64_t first_tile = task / division.panel_runs * division.task_tiles;
+    const int64_t end_tile = std::min(first_tile + division.task_tiles, tiles);
+
+    const std::byte* start = weights.panel(first_panel);
+    if (widen) {
+      auto* wide = thread_scratch_[thread].Get<std::byte>(panels * layout.panel_bytes());
+      for (int64_t strip = 0; strip < panels * PackedMatrix::kPanelStrips; ++strip) {
+        products_.widen(weights.type, start + strip * weights.strip_bytes, weights.units,
+                        reinterpret_cast<float*>(wide + strip * layout.strip_bytes));
+      }
+      start = wide;
+    }
+
+    alignas(64) float sums[TileProduct::kMaxRows * PackedMatrix::kPanelStrips * cpu::kMaxLanes];
+    for (int64_t tile = first_tile; tile < end_tile; ++tile) {
+      const TensorView out = rows_of(y, tile);
+      // The last tile fetches the weights that this thread will most likely take next.
+      const int64_t ahead = tile == end_tile - 1 && !widen ? panels * layout.panel_bytes() : 0;
+      for (int64_t panel = 0; panel < panels; ++panel) {
+        product.multiply(prepared + tile * tile_bytes, out.rows(),
+                         start + panel * layout.panel_bytes(), layout.units, ahead, sums);
+        const int64_t first = (first_panel + panel) * weights.panel_rows();
+        const int64_t count = std::min(weights.panel_rows(), weights.rows - first);
+        const auto cols_of = [&](auto view) {
+          return view.empty() ? view : view.Cols(first, count);
+        };
+        rows_.finish({sums, out.rows(), count, weights.panel_rows()}, cols_of(linear.bias),
+                     linear.output, activation, cols_of(rows_of(multiplier, tile)), cols_of(out));
+      }
+    }
+  });
+}
+
+void CpuBackend::Conv2d(ConstView x, const ConvShape& shape, const Linear& linear, TensorView y) {
+  CHECK(x.rows() == int64_t{shape.height.input} * shape.width.input && y.rows() == shape.outputs());
+  const int64_t patch_size = shape.taps() * x.cols();
+  const int64_t step = std::min(y.rows(), RoundUp(DivideUp(kPatchValues, patch_size), 96));
+  float* memory = patches_.Get<float>(step * patch_size);
+  for (int64_t start = 0; start < y.rows(); start += step) {
+    const TensorView patches(memory, std::min(step, y.rows() - start), patch_size);
+    ForEachRun(patches, [&](int64_t first, int64_t count) {
+      for (int64_t row = first; row < first + count; ++row) {
+        for (int64_t tap = 0; tap < shape.taps(); ++tap) {
+          const int64_t source = shape.Source(start + row, tap);
+          float* out = patches.row(row) + tap * x.cols();
+          source < 0 ? std::fill_n(out, x.cols(), 0.0F) : std::copy_n(x.row(source), x.cols(), out);
+        }
+      }
+    });
+    MatMul(patches, linear, y.Rows(start, patches.rows()));
+  }
+}
+
+void CpuBackend::Embed(IndexView ids, const Matrix& table, float scale, TensorView y) {
+  const auto& packed = static_cast<const PackedMatrix&>(table);
+  CHECK(ids.rows() == y.rows() && y.cols() == table.cols);
+  pool_.Run(y.rows(), [&](int64_t row, int thread) {
+    const int32_t id = *ids.row(row);
+    CHECK(id >= 0 && id < table.rows);
+    auto* strip = thread_scratch_[thread].Get<float>(packed.padded_cols * packed.lanes);
+    products_.widen(table.type, packed.strip(id / packed.lanes), packed.units, strip);
+    const float* lane = strip + id % packed.lanes;
+    for (int64_t i = 0; i < y.cols(); ++i) y.row(row)[i] = lane[i * packed.lanes] * scale;
+  });
+}
+
+}  // namespace plexus

@@ -1,0 +1,142 @@
+// What the operations of a Backend take, beside plain views.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <functional>
+#include <limits>
+
+#include "common/backend/sampling.h"
+#include "common/base/status.h"
+#include "common/base/token_id.h"
+#include "common/tensor/activation.h"
+#include "common/tensor/dtype.h"
+#include "common/tensor/planes.h"
+#include "common/tensor/view.h"
+
+namespace plexus {
+
+inline constexpr float kInfinity = std::numeric_limits<float>::infinity();
+
+// Weights [rows, cols] as a file has them, for Backend::Pack.
+struct MatrixSource {
+  DType type;
+  int64_t rows;
+  int64_t cols;
+  // Writes `count` rows from `first` on. Called from several threads at once.
+  std::function<absl::Status(int64_t first, int64_t count, std::byte* out)> read;
+};
+
+// Weights in a layout that only the back end which packed them knows.
+struct Matrix {
+  virtual ~Matrix() = default;
+
+  DType type = DType::kF32;
+  int64_t rows = 0;
+  int64_t cols = 0;
+};
+
+struct Bounds {
+  float min = -kInfinity;
+  float max = kInfinity;
+};
+
+// y = clamp(clamp(x, input) * weight^T + bias, output)
+struct Linear {
+  const Matrix* weight = nullptr;  // [outputs, inputs]
+  ConstView bias;                  // [1, outputs], or empty.
+  Bounds input;
+  Bounds output;
+};
+
+// A normalisation of each row.
+struct Norm {
+  ConstView weight;  // [1, cols], or empty for none.
+  float epsilon = 0;
+  float clip = kInfinity;                     // Inputs are first limited to this magnitude.
+  Activation activation = Activation::kNone;  // Applied after the weight.
+
+  Norm Then(Activation last) const { return {weight, epsilon, clip, last}; }
+};
+
+// One axis of a convolution. The padding is zeros.
+struct ConvAxis {
+  int input = 1;
+  int kernel = 1;
+  int stride = 1;
+  int pad_before = 0;
+  int pad_after = 0;
+
+  int64_t output() const {
+    const int spare = input + pad_before + pad_after - kernel;
+    return spare < 0 ? 0 : spare / stride + 1;
+  }
+};
+
+// Images are [height * width, channels]. For audio, time is the height.
+struct ConvShape {
+  ConvAxis height;
+  ConvAxis width;
+
+  int64_t outputs() const { return height.output() * width.output(); }
+  int64_t taps() const { return int64_t{height.kernel} * width.kernel; }
+
+  // The input pixel under one tap of the kernel at one output pixel, or -1 in the padding.
+  int64_t Source(int64_t output, int64_t tap) const {
+    const int64_t y =
+        output / width.output() * height.stride + tap / width.kernel - height.pad_before;
+    const int64_t x =
+        output % width.output() * width.stride + tap % width.kernel - width.pad_before;
+    return y < 0 || y >= height.input || x < 0 || x >= width.input ? -1 : y * width.input + x;
+  }
+};
+
+// A Conformer's attention: each row sees itself and the rows just before it, with the score
+// cap * tanh((q * query_scale) . (k * key_scale + relative_keys[distance]) / cap).
+struct LocalAttentionSpec {
+  ConstView query_scale;    // [1, head size]
+  ConstView relative_keys;  // [rows seen, heads * head size]
+  float key_scale = 1;
+  float cap = 0;
+};
+
+// Attention in which every query sees every key. Consecutive query heads share a KV head.
+struct FullAttentionSpec {
+  int head_dim = 0;
+  float score_scale = 1;
+};
+
+// The positions in one page of a KV cache, which is also the block of keys that attention sums
+// on its own.
+inline constexpr int kPageTokens = 32;
+
+// One layer's keys and values, in a layout that only the back end which made it knows.
+struct KvCache {
+  virtual ~KvCache() = default;
+
+  int heads = 0;
+  int head_dim = 0;
+};
+
+// Where each row of a batch lies in the KV cache.
+struct PagedRows {
+  IndexView positions;   // [rows, 1]
+  IndexView sequences;   // [rows, 1]: a row of `page_table`.
+  IndexView page_table;  // [sequences, pages]: the page of each kPageTokens positions.
+
+  // For back ends whose memory is the host's.
+  int32_t Position(int64_t row) const { return *positions.row(row); }
+  const int32_t* Pages(int64_t row) const { return page_table.row(*sequences.row(row)); }
+};
+
+struct AttentionSpec {
+  // How many keys a query sees, counting its own. 0 for all before it.
+  int window = 0;
+  float score_scale = 1;
+
+  int32_t FirstKey(int32_t position) const {
+    return window == 0 || position < window ? 0 : position - window + 1;
+  }
+};
+
+}  // namespace plexus

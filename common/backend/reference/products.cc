@@ -1,0 +1,84 @@
+#include <algorithm>
+#include <vector>
+
+#include "common/backend/reference/reference_backend.h"
+
+namespace plexus {
+namespace {
+
+struct PlainMatrix : Matrix {
+  std::vector<float> values;
+};
+
+const float* RowOf(const Matrix& matrix, int64_t row) {
+  CHECK(row >= 0 && row < matrix.rows);
+  return static_cast<const PlainMatrix&>(matrix).values.data() + row * matrix.cols;
+}
+
+}  // namespace
+
+absl::StatusOr<std::unique_ptr<Matrix>> ReferenceBackend::Pack(const MatrixSource& source) {
+  auto matrix = std::make_unique<PlainMatrix>();
+  matrix->type = source.type;
+  matrix->rows = source.rows;
+  matrix->cols = source.cols;
+  matrix->values.resize(source.rows * source.cols);
+  std::vector<std::byte> stored(ByteSize(source.type, source.rows * source.cols));
+  RETURN_IF_ERROR(source.read(0, source.rows, stored.data()));
+  Widen(source.type, stored.data(), matrix->values);
+  return matrix;
+}
+
+void ReferenceBackend::GatedMatMul(ConstView x, const Linear& linear, Activation activation,
+                                   ConstView multiplier, TensorView y) {
+  CHECK(x.cols() == linear.weight->cols && y.cols() == linear.weight->rows && x.rows() == y.rows());
+  for (int64_t row = 0; row < y.rows(); ++row) {
+    for (int64_t out = 0; out < y.cols(); ++out) {
+      const float* weights = RowOf(*linear.weight, out);
+      double sum = linear.bias.empty() ? 0 : linear.bias.data()[out];
+      for (int64_t i = 0; i < x.cols(); ++i) {
+        sum += double{weights[i]} * std::clamp(x.row(row)[i], linear.input.min, linear.input.max);
+      }
+      y.row(row)[out] = std::clamp<float>(sum, linear.output.min, linear.output.max);
+    }
+  }
+  Activate(activation, y);
+  for (int64_t row = 0; row < multiplier.rows(); ++row) {
+    for (int64_t i = 0; i < y.cols(); ++i) y.row(row)[i] *= multiplier.row(row)[i];
+  }
+}
+
+void ReferenceBackend::Conv2d(ConstView x, const ConvShape& shape, const Linear& linear,
+                              TensorView y) {
+  for (int64_t out = 0; out < shape.outputs(); ++out) {
+    std::vector<float> patch(shape.taps() * x.cols());
+    for (int64_t tap = 0; tap < shape.taps(); ++tap) {
+      const int64_t source = shape.Source(out, tap);
+      if (source >= 0) std::copy_n(x.row(source), x.cols(), &patch[tap * x.cols()]);
+    }
+    MatMul({patch.data(), 1, std::ssize(patch)}, linear, y.Rows(out, 1));
+  }
+}
+
+void ReferenceBackend::DepthwiseConv2d(ConstView x, const ConvShape& shape, ConstView weight,
+                                       TensorView y) {
+  for (int64_t out = 0; out < shape.outputs(); ++out) {
+    for (int64_t channel = 0; channel < x.cols(); ++channel) {
+      double sum = 0;
+      for (int64_t tap = 0; tap < shape.taps(); ++tap) {
+        const int64_t source = shape.Source(out, tap);
+        if (source >= 0) sum += double{x.row(source)[channel]} * weight.row(tap)[channel];
+      }
+      y.row(out)[channel] = sum;
+    }
+  }
+}
+
+void ReferenceBackend::Embed(IndexView ids, const Matrix& table, float scale, TensorView y) {
+  for (int64_t row = 0; row < y.rows(); ++row) {
+    const float* values = RowOf(table, *ids.row(row));
+    for (int64_t i = 0; i < y.cols(); ++i) y.row(row)[i] = values[i] * scale;
+  }
+}
+
+}  // namespace plexus

@@ -1,0 +1,51 @@
+#include "tests/common/backend/suite.h"
+
+namespace plexus {
+namespace {
+
+struct Sizes {
+  int64_t queries;
+  int64_t keys;
+  int heads;
+  int kv_heads;
+  int head_dim;
+};
+
+Array Attend(Device& d, const Array& queries, const Array& keys, const Array& values,
+             int head_dim) {
+  const TensorView y = d.Output(queries.rows, queries.cols);
+  d.ops().FullAttention(d.Put(queries), d.Put(keys), d.Put(values), {head_dim, 0.5}, y);
+  return d.Get(y);
+}
+
+TEST_P(BackendTest, FullAttention) {
+  for (const Sizes& s : {Sizes{1, 1, 1, 1, 2}, Sizes{13, 9, 3, 1, 96}, Sizes{25, 70, 4, 2, 17},
+                         Sizes{7, 130, 2, 2, 64}}) {
+    // Inputs that BF16 holds exactly, so that only the probabilities can be rounded to it.
+    const auto make = [&](int64_t rows, int64_t heads) {
+      return random_.Uniform(rows, heads * s.head_dim).RoundedTo(DType::kBF16);
+    };
+    const Array queries = make(s.queries, s.heads);
+    const Array keys = make(s.keys, s.kv_heads);
+    const Array values = make(s.keys, s.kv_heads);
+    // An error in a score is a relative error in its probability, and values are below 1.
+    const double score_error = (s.head_dim + 1.0) * s.head_dim * kRounding;
+    const double error =
+        score_error + (s.keys + 16) * kRounding + (GetParam().bf16_products ? 0x1p-8 : 0);
+    ASSERT_TRUE(
+        MatchesReference([&](Device& d) { return Attend(d, queries, keys, values, s.head_dim); }, 0,
+                         [&](int64_t, int64_t) { return error; }));
+  }
+}
+
+TEST_P(BackendTest, FullAttentionIgnoresBatchAndThreads) {
+  const Array queries = random_.Uniform(50, 72);
+  const Array keys = random_.Uniform(70, 24);
+  const Array values = random_.Uniform(70, 24);
+  EXPECT_TRUE(IgnoresBatchAndThreads(queries.rows, [&](Device& d, int64_t first, int64_t count) {
+    return Attend(d, queries.Rows(first, count), keys, values, 24);
+  }));
+}
+
+}  // namespace
+}  // namespace plexus

@@ -1,0 +1,246 @@
+#include <algorithm>
+#include <cmath>
+
+#include "common/base/integers.h"
+#include "tests/common/backend/suite.h"
+
+namespace plexus {
+namespace {
+
+// The operands of GatedMatMul.
+struct Product {
+  Array x;
+  Weights weights;
+  Array bias;
+  Bounds input;
+  Bounds output;
+  Activation activation = Activation::kNone;
+  Array multiplier;
+
+  Array operator()(Device& d) const { return (*this)(d, 0, x.rows); }
+  Array operator()(Device& d, int64_t first, int64_t count) const {
+    const TensorView y = d.Output(count, weights.values.rows);
+    d.ops().GatedMatMul(d.Put(x.Rows(first, count)), {d.Pack(weights), d.Put(bias), input, output},
+                        activation, d.Put(multiplier.Rows(first, count)), y);
+    return d.Get(y);
+  }
+};
+
+// How far `subject` may move each activation before it multiplies by weights of `type`.
+Array InputErrors(const Subject& subject, DType type, const Array& x) {
+  const int block = BlockValues(type);
+  return Array::Of(x.rows, x.cols, [&](int64_t row, int64_t col) {
+    if (IsQuantized(type) && subject.precision == Precision::kFast) {
+      const int steps = type == DType::kQ14 ? 4064 : 127;
+      return x.Largest(row, col / block * block, block) * (0.5 / steps + 4 * kRounding);
+    }
+    return type == DType::kBF16 && subject.bf16_products ? std::abs(x(row, col)) * 0x1p-8 : 0.0;
+  });
+}
+
+// The worst error of x * weights^T, from one rounding for each term and from `input_errors`.
+Array SumErrors(const Array& x, const Array& input_errors, const Array& weights) {
+  return Array::Of(x.rows, weights.rows, [&](int64_t row, int64_t out) {
+    double error = 0;
+    for (int64_t i = 0; i < x.cols; ++i) {
+      const double rounding = (x.cols + 2) * kRounding * std::abs(x(row, i));
+      error += std::abs(weights(out, i)) * (rounding + input_errors(row, i));
+    }
+    return error;
+  });
+}
+
+// Activations that int8 blocks and BF16 both hold exactly, so that even `fast` has only FP32's
+// error. Each block has a scale of its own.
+Array ExactInputs(Random& random, DType type, int64_t rows, int64_t cols) {
+  double scale = 1;
+  int peak = 0;
+  return Array::Of(rows, cols, [&](int64_t, int64_t col) {
+    if (col % BlockValues(type) == 0) {
+      scale = std::ldexp(random.Integer(0, 1) ? 1 : -1, random.Integer(-8, -6));
+      peak = random.Integer(0, BlockValues(type) - 1);
+    }
+    return scale *
+           (IsQuantized(type) && col % BlockValues(type) == peak ? 127 : random.Integer(-127, 127));
+  });
+}
+
+struct Size {
+  int64_t rows;
+  int64_t outputs;
+  int64_t inputs;
+};
+
+// Around the edges of vectors, tiles and panels. The last is large enough for several tasks.
+constexpr Size kSizes[] = {{1, 1, 1},  {1, 130, 97}, {2, 15, 31},  {3, 17, 33},  {4, 64, 32},
+                           {5, 65, 7}, {7, 63, 65},  {12, 33, 64}, {13, 3, 515}, {25, 129, 290}};
+
+TEST_P(BackendTest, MatMulHasOnlyFp32ErrorOnInputsThatNeedNoRounding) {
+  for (const DType type : kAllDTypes) {
+    for (const Size& size : kSizes) {
+      const int64_t inputs = RoundUp(size.inputs, BlockValues(type));
+      const Product product{ExactInputs(random_, type, size.rows, inputs),
+                            random_.AnyWeights(type, size.outputs, inputs)};
+      const Array errors =
+          SumErrors(product.x, Array::Filled(size.rows, inputs, 0), product.weights.values);
+      ASSERT_TRUE(MatchesReference(product, 1, errors)) << Name(type) << ", inputs " << inputs;
+    }
+  }
+}
+
+TEST_P(BackendTest, MatMulRoundsInputsToTheNearest) {
+  // The identity shows each input alone, where a sum would let one error hide behind the others.
+  const Array identity = Array::Of(512, 512, [](int64_t row, int64_t col) { return row == col; });
+  const Array x = Array::Of(3, 512, [&](int64_t row, int64_t col) {
+    return row == 2 && col < 256 ? 0 : std::ldexp(random_.Number(-1, 1), col / 32 * 3 - 20);
+  });
+  for (const DType type : kWritableDTypes) {
+    const Product product{x, Weights::Nearest(type, identity)};
+    const Array errors = InputErrors(GetParam(), type, x);
+    EXPECT_TRUE(MatchesReference(product, 4, [&](int64_t row, int64_t col) {
+      return errors(row, col) * product.weights.values(col, col);
+    })) << Name(type);
+  }
+}
+
+TEST_P(BackendTest, GatedMatMulClampsAddsActivatesAndMultiplies) {
+  for (const DType type : kAllDTypes) {
+    const int64_t inputs = RoundUp(45, BlockValues(type));
+    // Clamping leaves multiples of 1/64 with 127/64 in every block, which need no rounding.
+    const Array x = Array::Of(14, inputs, [&](int64_t, int64_t col) {
+      return (col % 32 == 5 ? 300 : random_.Integer(-200, 200)) / 64.0;
+    });
+    Product product{.x = x,
+                    .weights = random_.AnyWeights(type, 75, inputs),
+                    .bias = random_.Uniform(1, 75),
+                    .input = {-1.5, 127 / 64.0},
+                    .output = {-3, 4},
+                    .multiplier = random_.Uniform(14, 75)};
+    const Array errors = SumErrors(x, Array::Filled(14, inputs, 0), product.weights.values);
+    for (const Activation activation : kAllActivations) {
+      product.activation = activation;
+      // No activation is steeper than 1.13. Each adds a few roundings of its input, at most 4.
+      ASSERT_TRUE(MatchesReference(
+          product, 2,
+          [&](int64_t row, int64_t col) { return 1.13 * errors(row, col) + 8 * kRounding * 4; }))
+          << Name(type) << ", activation " << static_cast<int>(activation);
+    }
+  }
+}
+
+TEST_P(BackendTest, MatMulIgnoresBatchAndThreads) {
+  for (const DType type : kAllDTypes) {
+    const int64_t inputs = RoundUp(500, BlockValues(type));
+    const Product product{.x = random_.Uniform(41, inputs),
+                          .weights = random_.AnyWeights(type, 270, inputs),
+                          .bias = random_.Uniform(1, 270),
+                          .activation = Activation::kGelu,
+                          .multiplier = random_.Uniform(41, 270)};
+    EXPECT_TRUE(IgnoresBatchAndThreads(41, product)) << Name(type);
+  }
+}
+
+TEST_P(BackendTest, MatMulSpoilsOnlyTheRowsThatAreNotFinite) {
+  for (const DType type : kAllDTypes) {
+    Product product{random_.Uniform(5, 256), random_.AnyWeights(type, 20, 256)};
+    const Array clean = product(device_);
+    product.x(1, 77) = NAN;
+    product.x(3, 200) = -kInfinity;
+    const Array y = product(device_);
+    for (const int row : {0, 2, 4}) EXPECT_TRUE(HasSameBits(y.Rows(row, 1), clean.Rows(row, 1)));
+    for (int col = 0; col < y.cols; ++col) {
+      ASSERT_TRUE(std::isnan(y(1, col)) && !std::isfinite(y(3, col))) << Name(type);
+    }
+  }
+}
+
+TEST_P(BackendTest, MatMulShowsADamagedWeight) {
+  for (const DType type : kWritableDTypes) {
+    Array values = random_.Uniform(3, 256);
+    values(1, 100) = NAN;
+    const Array y = Product{random_.Uniform(1, 256), Weights::Nearest(type, values)}(device_);
+    EXPECT_TRUE(std::isfinite(y(0, 0)) && std::isnan(y(0, 1)) && std::isfinite(y(0, 2)))
+        << Name(type);
+  }
+}
+
+TEST_P(BackendTest, EmbedReadsRowsExactly) {
+  for (const DType type : kAllDTypes) {
+    for (const int64_t width : {1, 45, 300}) {
+      const Weights table = random_.AnyWeights(type, 70, RoundUp(width, BlockValues(type)));
+      EXPECT_TRUE(MatchesReference(
+          [&](Device& d) {
+            const TensorView y = d.Output(8, table.values.cols);
+            d.ops().Embed(d.Indices({69, 0, 15, 16, 63, 64, 3, 3}), *d.Pack(table), 11.3F, y);
+            return d.Get(y);
+          },
+          0))
+          << Name(type);
+    }
+  }
+}
+
+// Axes are {input, kernel, stride, padding before, padding after}.
+constexpr ConvShape kConvShapes[] = {
+    {{9, 3, 2, 1, 1}, {8, 3, 2, 1, 1}},   // Subsampling.
+    {{11, 5, 1, 4, 0}, {1, 1, 1, 0, 0}},  // Causal, along time.
+    {{2, 3, 1, 0, 2}, {7, 2, 3, 1, 0}},
+    {{1, 1, 1, 0, 0}, {1, 1, 1, 0, 0}},
+};
+
+Array Convolve(Device& d, const Array& x, const ConvShape& shape, const Weights& weights,
+               const Array& bias) {
+  const TensorView y = d.Output(shape.outputs(), weights.values.rows);
+  d.ops().Conv2d(d.Put(x), shape, {d.Pack(weights), d.Put(bias)}, y);
+  return d.Get(y);
+}
+
+TEST_P(BackendTest, Conv2d) {
+  for (const DType type : kAllDTypes) {
+    for (const ConvShape& shape : kConvShapes) {
+      const int64_t channels = RoundUp(5, BlockValues(type));
+      const int64_t terms = shape.taps() * channels;
+      const Array x =
+          ExactInputs(random_, type, int64_t{shape.height.input} * shape.width.input, channels);
+      const Weights weights = random_.AnyWeights(type, 19, terms);
+      const Array bias = random_.Uniform(1, 19);
+      const Array errors = SumErrors(Array::Filled(1, terms, x.Largest()),
+                                     Array::Filled(1, terms, 0), weights.values);
+      ASSERT_TRUE(MatchesReference([&](Device& d) { return Convolve(d, x, shape, weights, bias); },
+                                   2, [&](int64_t, int64_t col) { return errors(0, col); }))
+          << Name(type);
+    }
+  }
+}
+
+TEST_P(BackendTest, Conv2dOfAnImageTooLargeToUnfoldAtOnce) {
+  const ConvShape shape = {{67, 3, 1, 1, 1}, {61, 3, 1, 1, 1}};
+  const Array x = random_.Uniform(shape.outputs(), 33);
+  const Weights weights = random_.AnyWeights(DType::kF32, 2, shape.taps() * 33);
+  const Operation convolve = [&](Device& d) { return Convolve(d, x, shape, weights, {}); };
+  const int64_t terms = weights.values.cols;
+  const Array errors =
+      SumErrors(Array::Filled(1, terms, 1), Array::Filled(1, terms, 0), weights.values);
+  EXPECT_TRUE(MatchesReference(convolve, 1, [&](int64_t, int64_t col) { return errors(0, col); }));
+  EXPECT_TRUE(IgnoresThreads(convolve));
+}
+
+TEST_P(BackendTest, DepthwiseConv2d) {
+  for (const ConvShape& shape : kConvShapes) {
+    for (const int64_t channels : {1, 37, 1701}) {
+      const Array x = random_.Uniform(int64_t{shape.height.input} * shape.width.input, channels);
+      const Array weight = random_.Uniform(shape.taps(), channels);
+      const Operation convolve = [&](Device& d) {
+        const TensorView y = d.Output(shape.outputs(), channels);
+        d.ops().DepthwiseConv2d(d.Put(x), shape, d.Put(weight), y);
+        return d.Get(y);
+      };
+      const double error = shape.taps() * (shape.taps() + 1) * kRounding;  // Each term is below 1.
+      ASSERT_TRUE(MatchesReference(convolve, 1, [&](int64_t, int64_t) { return error; }));
+      ASSERT_TRUE(IgnoresThreads(convolve));
+    }
+  }
+}
+
+}  // namespace
+}  // namespace plexus

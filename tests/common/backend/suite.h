@@ -1,0 +1,45 @@
+// The operation suite: every test of BackendTest runs on every subject.
+#pragma once
+
+#include <cstdint>
+#include <functional>
+
+#include "common/tensor/activation.h"
+#include "tests/common/backend/device.h"
+#include "tests/common/backend/subjects.h"
+
+namespace plexus {
+
+inline constexpr Activation kAllActivations[] = {Activation::kNone, Activation::kGelu,
+                                                 Activation::kSilu, Activation::kSigmoid,
+                                                 Activation::kRelu, Activation::kTanh};
+
+// Runs `change` on a copy of `x`.
+Array Changed(Device& d, const Array& x, const std::function<void(TensorView)>& change);
+
+class BackendTest : public testing::TestWithParam<Subject> {
+ protected:
+  using Operation = std::function<Array(Device&)>;
+  // Computes only `count` rows of a result, from `first` on.
+  using PartialOperation = std::function<Array(Device&, int64_t first, int64_t count)>;
+
+  BackendTest();
+
+  bool fast() const { return GetParam().precision == Precision::kFast; }
+
+  // Whether each value is within its tolerance, plus `roundings` roundings of the value itself.
+  testing::AssertionResult MatchesReference(const Operation& operation, int roundings,
+                                            const EachValue& tolerance = nullptr);
+
+  // Whether every number of threads gives the same bits.
+  testing::AssertionResult IgnoresThreads(const Operation& operation);
+
+  // Whether a row has the same bits whatever other rows and threads there are. `rows` is over 32.
+  testing::AssertionResult IgnoresBatchAndThreads(int64_t rows, const PartialOperation& operation);
+
+  Random random_;
+  Device device_;
+  Device reference_;
+};
+
+}  // namespace plexus
