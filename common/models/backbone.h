@@ -1,0 +1,101 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <span>
+#include <vector>
+
+#include "common/backend/arena.h"
+#include "common/models/layers/pass.h"
+#include "common/models/layers/per_layer_inputs.h"
+#include "common/models/recipe/model.h"
+
+namespace plexus {
+
+// The most that a backbone must hold.
+struct Capacity {
+  int rows = 0;     // In a batch.
+  int outputs = 0;  // Rows of a batch that need logits.
+  int full_pages = 0;
+  int sliding_pages = 0;
+};
+
+// The inputs of one step: any positions of any sequences, one a row. All are tensors on the device,
+// so that a captured step can be replayed on new ones.
+struct Batch {
+  IndexView embedding_rows;  // [rows, 1]: DecoderRecipe::EmbeddingRow of each token.
+  IndexView media_indices;   // [rows, 1]: the row of `media` that replaces the embedding, or -1.
+  ConstView media;           // [any, hidden]
+  ConstView ple_rows;        // [rows, layers * ple_dim]: from Backbone::ReadPleRow, or finished.
+  IndexView finished_ple;    // [rows, 1]: the row's own index if its `ple_rows` is finished, or -1.
+  IndexView positions;       // [rows, 1]
+  IndexView sequences;       // [rows, 1]: a row of the page tables.
+
+  // The rows that need logits, and their positions and sequences again. Each is [outputs, 1].
+  IndexView output_rows;
+  IndexView output_positions;
+  IndexView output_sequences;
+
+  // Sliding and full layers have pages of their own.
+  IndexView full_pages;
+  IndexView sliding_pages;
+};
+
+// A decoder's weights, KV cache and working memory on one back end. Not thread-safe.
+class Backbone {
+ public:
+  // `backend` must outlive the backbone.
+  static absl::StatusOr<std::unique_ptr<Backbone>> Load(const Model& model, Backend& backend,
+                                                        const Capacity& capacity);
+
+  const DecoderRecipe& recipe() const { return recipe_; }
+
+  // Reads a token's row of the per-layer table, on the host.
+  absl::Status ReadPleRow(TokenId id, std::span<float> out) const;
+
+  // The embedding of a token that has none in the table, to be passed as a media row; or nothing.
+  std::span<const float> HardEmbedding(TokenId id) const;
+
+  // Stores every row's keys and values, and writes `logits`, [outputs, vocabulary]. The earlier
+  // positions of each row's sequence must be in this batch or in the cache. `trace` may be null.
+  void Forward(const Batch& batch, TraceSink* trace, TensorView logits) const;
+
+ private:
+  // The state of a set of rows, between layers.
+  struct RowState {
+    TensorView stream;
+    TensorView ple;
+    std::vector<TensorView> rope_tables;
+  };
+
+  Backbone(const DecoderRecipe& recipe, Backend& backend);
+
+  void ReadWeights(const Weights& model);
+  void Reserve(const Capacity& capacity);
+  RowState MakeRowState(int rows);
+
+  // Starts a pass over rows at `positions`, whose state is in `state`.
+  Pass Begin(const Batch& batch, IndexView positions, IndexView sequences, const RowState& state,
+             TraceSink* trace) const;
+  void Embed(const Pass& pass, const Batch& batch, TensorView x) const;
+  void Head(const Pass& pass, ConstView x, TensorView logits) const;
+
+  const DecoderRecipe recipe_;
+  Backend& ops_;
+  Arena arena_;
+
+  const Matrix* embeddings_ = nullptr;
+  std::vector<std::vector<float>> hard_embeddings_;  // For each of the recipe's embedders.
+  std::optional<PerLayerInputs> per_layer_inputs_;
+  std::unique_ptr<LayerStack> stack_;
+  Norm final_norm_;
+  Linear head_;
+
+  std::vector<ConstView> rope_frequencies_;
+  std::vector<KvCache*> caches_;
+  Scratch scratch_;
+  RowState all_rows_;
+  RowState output_rows_;
+};
+
+}  // namespace plexus

@@ -1,0 +1,78 @@
+#include "common/models/layers/attention.h"
+
+namespace plexus {
+namespace {
+
+void NormalizeHeads(const Pass& pass, const LayerSpec& spec, const Norm& norm, TensorView x) {
+  pass.ops.RmsNorm(x.Reshape(spec.head_dim), norm, x.Reshape(spec.head_dim));
+}
+
+void Rotate(const Pass& pass, const LayerSpec& spec, TensorView x) {
+  pass.ops.Rope(pass.rope_tables[spec.rope].Rows(0, pass.rows()), spec.head_dim, x);
+}
+
+const PagedRows& RowsOf(const Pass& pass, const LayerSpec& spec) {
+  return spec.sliding ? pass.sliding_rows : pass.full_rows;
+}
+
+}  // namespace
+
+SelfAttention::SelfAttention(const Weights& weights, const DecoderRecipe& recipe, int layer)
+    : layer_(layer) {
+  const LayerSpec& spec = recipe.layers[layer];
+  const int64_t query_width = int64_t{recipe.heads} * spec.head_dim;
+  const int64_t kv_width = int64_t{spec.kv_heads} * spec.head_dim;
+  const auto head_norm = [&](std::string_view name) {
+    return recipe.query_key_norms ? weights.NormOf(name, spec.head_dim, recipe.norm_epsilon)
+                                  : Norm();
+  };
+
+  query_ = weights.LinearOf("q_proj", query_width, recipe.hidden, Tolerance::kHigh);
+  output_ = weights.LinearOf("o_proj", recipe.hidden, query_width, Tolerance::kHigh);
+  query_norm_ = head_norm("q_norm");
+  weights.Ignore("rotary_emb.inv_freq");  // Old exports saved this constant.
+  if (spec.kv_layer == layer) {
+    key_ = weights.LinearOf("k_proj", kv_width, recipe.hidden, Tolerance::kHigh);
+    value_ = weights.LinearOf("v_proj", kv_width, recipe.hidden, Tolerance::kHigh);
+    key_norm_ = head_norm("k_norm");
+  } else {
+    // Google's original files have these, and re-saved ones do not.
+    for (const char* name : {"k_proj.weight", "v_proj.weight", "k_norm.weight"})
+      weights.Ignore(name);
+  }
+}
+
+void SelfAttention::StoreKv(const Pass& pass, ConstView x) const {
+  const LayerSpec& spec = pass.recipe.layers[layer_];
+  const TensorView keys = pass.inner(0, key_.weight->rows);
+  const TensorView values = pass.inner(1, value_.weight->rows);
+
+  pass.ops.MatMul(x, key_, keys);
+  if (pass.recipe.query_key_norms) NormalizeHeads(pass, spec, key_norm_, keys);
+  Rotate(pass, spec, keys);
+  pass.ops.MatMul(x, value_, values);
+  if (pass.recipe.value_norm) {
+    NormalizeHeads(pass, spec, {.epsilon = pass.recipe.norm_epsilon}, values);
+  }
+  pass.tap(keys, "layer.", layer_, ".keys");
+  pass.tap(values, "layer.", layer_, ".values");
+  pass.ops.StoreKv(keys, values, RowsOf(pass, spec), *pass.caches[layer_]);
+}
+
+void SelfAttention::Apply(const Pass& pass, ConstView x, TensorView y) const {
+  const LayerSpec& spec = pass.recipe.layers[layer_];
+  if (spec.kv_layer == layer_ && pass.store_kv) StoreKv(pass, x);
+
+  const TensorView queries = pass.inner(0, query_.weight->rows);
+  const TensorView mixed = pass.inner(1, query_.weight->rows);
+  pass.ops.MatMul(x, query_, queries);
+  if (pass.recipe.query_key_norms) NormalizeHeads(pass, spec, query_norm_, queries);
+  Rotate(pass, spec, queries);
+  pass.ops.PagedAttention(
+      queries, *pass.caches[spec.kv_layer], RowsOf(pass, spec),
+      {.window = spec.sliding ? pass.recipe.window : 0, .score_scale = pass.recipe.score_scale},
+      mixed);
+  pass.ops.MatMul(mixed, output_, y);
+}
+
+}  // namespace plexus

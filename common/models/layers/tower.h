@@ -1,0 +1,51 @@
+#pragma once
+
+#include <span>
+
+#include "absl/functional/function_ref.h"
+#include "common/backend/arena.h"
+#include "common/models/layers/tap.h"
+#include "common/models/media_spec.h"
+
+namespace plexus {
+
+// One run of a batch through a tower.
+struct TowerPass {
+  Backend& ops;
+  Tap tap;
+  // Called between the parts of a block, where other work may take the device. False means stop.
+  absl::FunctionRef<bool()> proceed;
+};
+
+// One item, on the device.
+struct Features {
+  ConstView values;  // Mel frames, [frames, bins], or scaled pixels, [height * width, 3].
+  ImageSize size;    // Of an image.
+};
+
+// Where one item lies among the rows of a batch.
+struct ItemRows {
+  int64_t first = 0;
+  int64_t count = 0;
+
+  TensorView Of(TensorView x) const { return x.Rows(first, count); }
+};
+
+// Turns features into rows for the decoder's prompt. The items of a batch lie end to end, with no
+// padding, and each gets the same bits as it would alone.
+class Tower {
+ public:
+  // Together, a batch's items have no more features than the largest single item may.
+  static constexpr int kMaxItems = 16;
+
+  virtual ~Tower() = default;
+
+  // Allocates working memory for the largest batch. Called once, before Encode.
+  virtual void Reserve(Arena& arena) = 0;
+
+  // Returns the items' rows in order, as wide as the decoder's stream and in the tower's own
+  // memory, or nothing if stopped.
+  virtual ConstView Encode(const TowerPass& pass, std::span<const Features> items) const = 0;
+};
+
+}  // namespace plexus

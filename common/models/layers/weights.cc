@@ -1,0 +1,186 @@
+#include "common/models/layers/weights.h"
+
+#include <algorithm>
+#include <functional>
+
+#include "absl/container/flat_hash_set.h"
+#include "absl/strings/str_join.h"
+#include "common/checkpoint/tensor_views.h"
+
+namespace plexus {
+namespace {
+
+// Rows [first_row, first_row + rows) of a tensor whose rows have `cols` values.
+MatrixSource SourceOf(const StoredTensor& tensor, int64_t first_row, int64_t rows, int64_t cols) {
+  return {tensor.dtype(), rows, cols, [=](int64_t first, int64_t count, std::byte* out) {
+            return tensor.Read((first_row + first) * cols, count * cols, out);
+          }};
+}
+
+// The same matrix, with each row passed through `convert` from one type's bytes to another's.
+MatrixSource Converted(const MatrixSource& source, DType type,
+                       const std::function<void(const std::byte*, std::byte*)>& convert) {
+  return {type, source.rows, source.cols,
+          [=](int64_t first, int64_t count, std::byte* out) -> absl::Status {
+            const int64_t row_bytes = ByteSize(source.type, source.cols);
+            const auto stored = std::make_unique_for_overwrite<std::byte[]>(count * row_bytes);
+            RETURN_IF_ERROR(source.read(first, count, stored.get()));
+            for (int64_t row = 0; row < count; ++row) {
+              convert(&stored[row * row_bytes], out + row * ByteSize(type, source.cols));
+            }
+            return absl::OkStatus();
+          }};
+}
+
+// The same matrix in another type, if its rows are whole blocks of that.
+MatrixSource Encoded(const MatrixSource& source, DType type) {
+  if (type == source.type || source.cols % BlockValues(type) != 0) return source;
+  return Converted(
+      source, type,
+      [from = source.type, type, cols = source.cols](const std::byte* in, std::byte* out) {
+        const auto values = std::make_unique_for_overwrite<float[]>(cols);
+        Widen(from, in, std::span(values.get(), cols));
+        Narrow(type, std::span(values.get(), cols), out);
+      });
+}
+
+MatrixSource Quantized(const MatrixSource& source, Quantization quantization, Tolerance tolerance) {
+  if (quantization == Quantization::kNone || tolerance == Tolerance::kNone ||
+      IsQuantized(source.type))
+    return source;
+  DType type = DType::kQ8_0;
+  if (quantization == Quantization::kQ4) {
+    type = tolerance == Tolerance::kHigh ? DType::kQ4_0 : DType::kQ6_K;
+  }
+  if (source.cols % BlockValues(type) != 0) type = DType::kQ8_0;
+  return Encoded(source, type);
+}
+
+}  // namespace
+
+struct Weights::State {
+  const Model& model;
+  Arena* arena;  // Null while checking.
+  absl::flat_hash_set<std::string> seen;
+  absl::Status status;
+};
+
+bool Weights::Has(std::string_view name) const {
+  return state_->model.tensors.contains(absl::StrCat(prefix_, name));
+}
+
+void Weights::Ignore(std::string_view name) const {
+  state_->seen.insert(absl::StrCat(prefix_, name));
+}
+
+const StoredTensor* Weights::Stored(std::string_view name, const Shape& shape) const {
+  Ignore(name);
+  const std::string full_name = absl::StrCat(prefix_, name);
+  const auto found = state_->model.tensors.find(full_name);
+  if (found == state_->model.tensors.end()) {
+    state_->status.Update(Invalid("tensor %s is missing", full_name));
+  } else if (!found->second.type) {
+    state_->status.Update(Invalid("tensor %s has type %s, but must be F32, F16 or BF16", full_name,
+                                  found->second.type_name));
+  } else if (found->second.shape != shape) {
+    state_->status.Update(Invalid("tensor %s has shape [%s], but the config needs [%s]", full_name,
+                                  absl::StrJoin(found->second.shape, ", "),
+                                  absl::StrJoin(shape, ", ")));
+  }
+  return state_->status.ok() ? &found->second : nullptr;
+}
+
+std::vector<float> Weights::Values(std::string_view name, const Shape& shape) const {
+  const StoredTensor* tensor = Stored(name, shape);
+  if (tensor == nullptr) return {};
+  std::vector<float> values(tensor->size());
+  state_->status.Update(ReadValues(*tensor, 0, values));
+  return values;
+}
+
+float Weights::Scalar(std::string_view name) const {
+  const auto found = state_->model.tensors.find(absl::StrCat(prefix_, name));
+  const size_t rank = found == state_->model.tensors.end() ? 0 : found->second.shape.size();
+  const std::vector<float> values = Values(name, Shape(rank, 1));
+  return values.empty() ? 0 : values[0];
+}
+
+ConstView Weights::Constant(const std::vector<float>& values, int64_t cols) const {
+  if (state_->arena == nullptr || !state_->status.ok()) return {};
+  return state_->arena->Constant(values, cols);
+}
+
+ConstView Weights::Vector(std::string_view name, int64_t size) const {
+  return Constant(Values(name, {size}), size);
+}
+
+Norm Weights::NormOf(std::string_view module, int64_t size, float epsilon) const {
+  return {Vector(absl::StrCat(module, ".weight"), size), epsilon};
+}
+
+Norm Weights::ScaledNormOf(std::string_view module, int64_t size, float epsilon,
+                           float factor) const {
+  std::vector<float> values = Values(absl::StrCat(module, ".weight"), {size});
+  for (float& value : values) value *= factor;
+  return {Constant(values, size), epsilon};
+}
+
+const Matrix* Weights::Pack(const MatrixSource& source) const {
+  Arena* arena = state_->arena;
+  if (arena == nullptr) return nullptr;
+  return arena->Pack(Encoded(source, arena->backend().QuickestType(source.type)));
+}
+
+Linear Weights::LinearOf(std::string_view module, int64_t outputs, int64_t inputs,
+                         Tolerance tolerance) const {
+  const StoredTensor* tensor = Stored(absl::StrCat(module, ".weight"), {outputs, inputs});
+  if (tensor == nullptr) return {};
+  return {Pack(Quantized(SourceOf(*tensor, 0, outputs, inputs), state_->model.options.quantization,
+                         tolerance))};
+}
+
+Linear Weights::LinearPart(std::string_view module, int64_t outputs, int64_t inputs, int part,
+                           int parts) const {
+  const StoredTensor* tensor = Stored(absl::StrCat(module, ".weight"), {outputs, inputs});
+  if (tensor == nullptr) return {};
+  return {Pack(SourceOf(*tensor, outputs / parts * part, outputs / parts, inputs))};
+}
+
+Linear Weights::ConvOf(std::string_view module, const Shape& shape) const {
+  const StoredTensor* tensor = Stored(absl::StrCat(module, ".weight"), shape);
+  if (tensor == nullptr) return {};
+  const int64_t channels = shape[1];
+  const int64_t taps = shape[2] * shape[3];
+  const MatrixSource source = SourceOf(*tensor, 0, shape[0], channels * taps);
+  if (taps == 1) return {Pack(source)};
+  return {Pack(Converted(source, source.type, [&](const std::byte* in, std::byte* out) {
+    Transpose(in, channels, taps, ByteSize(source.type, 1), out);
+  }))};
+}
+
+ConstView Weights::DepthwiseOf(std::string_view module, const Shape& shape) const {
+  const std::vector<float> stored = Values(absl::StrCat(module, ".weight"), shape);
+  std::vector<float> by_tap(stored.size());
+  Transpose(stored.data(), shape[0], std::ssize(stored) / shape[0], sizeof(float), by_tap.data());
+  return Constant(by_tap, shape[0]);
+}
+
+absl::Status LoadWeights(const Model& model, Arena& arena,
+                         absl::FunctionRef<bool(std::string_view)> is_ours,
+                         absl::FunctionRef<void(const Weights&)> load) {
+  Weights::State state{.model = model, .arena = nullptr};
+  load(Weights(state, ""));
+  for (const auto& [name, tensor] : model.tensors) {
+    if (!is_ours(name) || state.seen.contains(name)) continue;
+    state.status.Update(Invalid("tensor %s is not part of a %s model as Plexus runs it", name,
+                                model.recipe.family));
+  }
+  RETURN_IF_ERROR(At(model.path.string(), state.status));
+
+  state.arena = &arena;
+  load(Weights(state, ""));
+  RETURN_IF_ERROR(state.status);
+  return arena.status();
+}
+
+}  // namespace plexus

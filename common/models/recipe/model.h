@@ -1,0 +1,52 @@
+#pragma once
+
+#include <filesystem>
+#include <functional>
+#include <optional>
+#include <string>
+
+#include "common/checkpoint/stored_tensor.h"
+#include "common/checkpoint/text_assets.h"
+#include "common/models/recipe/recipe.h"
+#include "common/tensor/precision.h"
+
+namespace plexus {
+
+// What the backbone's matrices are converted to as they load. Towers, and matrices that are
+// quantised already, stay as stored.
+enum class Quantization { kNone, kQ8, kQ4 };
+
+struct ModelOptions {
+  Precision precision = Precision::kFast;
+  Quantization quantization = Quantization::kNone;
+  // Whether to load each tower, if the model has it. These change no result.
+  bool audio = true;
+  bool vision = true;
+  // The file with a GGUF model's towers: unset for the one beside it, and empty for none.
+  std::optional<std::filesystem::path> projector;
+};
+
+// A checkpoint whose config and headers have been read and checked, and whose weights have not.
+struct Model {
+  std::filesystem::path path;
+  ModelOptions options;
+  Recipe recipe;
+  TensorIndex tensors;
+  std::function<absl::StatusOr<TextAssets>()> read_text_assets;
+  // Equal for two services only if they compute the same thing.
+  std::string fingerprint;
+
+  // The towers that the model has and the options want, or null.
+  const AudioRecipe* audio() const {
+    return options.audio && recipe.audio ? &*recipe.audio : nullptr;
+  }
+  const VisionRecipe* vision() const {
+    return options.vision && recipe.vision ? &*recipe.vision : nullptr;
+  }
+};
+
+// Opens a folder or a GGUF file. Refuses, by name, an architecture or option that we do not
+// implement.
+absl::StatusOr<Model> OpenModel(const std::filesystem::path& path, const ModelOptions& options);
+
+}  // namespace plexus

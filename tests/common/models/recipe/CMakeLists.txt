@@ -1,0 +1,1 @@
+plexus_test(recipe SOURCES recipe_test.cc DEPS plexus_recipe)

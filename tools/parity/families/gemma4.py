@@ -1,0 +1,93 @@
+"""Gemma 4."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import Any
+
+import torch
+from transformers import AutoProcessor, Gemma4ForConditionalGeneration
+
+from ..recorder import Recorder
+from ..request import Request
+from .family import Inputs
+
+
+class Gemma4:
+    model_class: Any = Gemma4ForConditionalGeneration
+
+    def adapt(self, model: Any) -> None:
+        pass
+
+    def load_processor(self, folder: Path) -> Any:
+        return AutoProcessor.from_pretrained(folder)
+
+    def encode(self, processor: Any, prompt: str, request: Request) -> Inputs:
+        # A clip's rows do not depend on the others in its batch.
+        clips = [clip.samples() for clip in request.clips()]
+        images = [image.decode() for image in request.images()]
+        budget = {"max_soft_tokens": request.image_budget} if request.image_budget else {}
+        encoded = processor(
+            text=[prompt],
+            audio=clips or None,
+            images=[images] if images else None,
+            images_kwargs=budget,
+            add_special_tokens=False,
+            return_tensors="pt",
+        )
+        names = "input_ids input_features input_features_mask pixel_values image_position_ids"
+        return {name: encoded[name] for name in names.split() if name in encoded}
+
+    def record(self, model: Any, inputs: Inputs, recorder: Recorder) -> None:
+        if "pixel_values" in inputs:
+            _record_vision(model.model, inputs, recorder)
+        if "input_features" in inputs:
+            _record_audio(model.model, inputs, recorder)
+
+        def observe_ple(ple: torch.Tensor, embeddings: torch.Tensor, _: Any) -> None:
+            recorder.add("embeddings", embeddings[0])
+            recorder.add("ple", ple[0])
+
+        decoder = model.model.language_model
+        recorder.on_call(decoder, "project_per_layer_inputs", observe_ple)
+        for index, layer in enumerate(decoder.layers):
+            recorder.on_output(layer, f"layer.{index}", lambda x: x[0])
+
+
+def _record_vision(model: Any, inputs: Inputs, recorder: Recorder) -> None:
+    # Each image is padded to its budget with patches whose positions are -1.
+    positions = inputs["image_position_ids"]
+    real = positions[..., 0] >= 0
+    side = model.config.vision_config.patch_size
+    for patches, places, kept in zip(inputs["pixel_values"], positions, real):
+        across = int(places[:, 0].max()) + 1
+        pixels = patches[kept].reshape(-1, across, side, side, 3).transpose(1, 2)
+        recorder.add("image.pixels", 2 * pixels.reshape(-1, 3) - 1)
+
+    tower = model.vision_tower
+    recorder.on_output(tower.patch_embedder, "image.patches", lambda x: x[real])
+    for index, layer in enumerate(tower.encoder.layers):
+        recorder.on_output(layer, f"image.layer.{index}", lambda x: x[real])
+    recorder.on_output(tower, "image.output", lambda output: output.last_hidden_state)
+    recorder.on_output(model.embed_vision, "image.rows", lambda x: x)
+
+
+def _record_audio(model: Any, inputs: Inputs, recorder: Recorder) -> None:
+    # Indexing [clips, time, ...] by a mask joins the clips and drops their padding.
+    frames = inputs["input_features_mask"].bool()
+    rows = frames[:, ::4]
+
+    def convolved(output: tuple[torch.Tensor, torch.Tensor]) -> torch.Tensor:
+        planes, mask = output  # [clips, channels, time, frequency]
+        return planes.permute(0, 2, 3, 1)[mask.bool()].flatten(0, 1)
+
+    tower = model.audio_tower
+    subsampler = tower.subsample_conv_projection
+    recorder.add("audio.mel", inputs["input_features"][frames])
+    recorder.on_output(subsampler.layer0, "audio.conv.0", convolved)
+    recorder.on_output(subsampler.layer1, "audio.conv.1", convolved)
+    recorder.on_output(subsampler.input_proj_linear, "audio.subsampled", lambda x: x[rows])
+    for index, block in enumerate(tower.layers):
+        recorder.on_output(block, f"audio.block.{index}", lambda x: x[rows])
+    recorder.on_output(tower.output_proj, "audio.output", lambda x: x[rows])
+    recorder.on_output(model.embed_audio, "audio.rows", lambda x: x[rows])
