@@ -1,0 +1,5 @@
+add_subdirectory(cli)
+add_subdirectory(decoder)
+add_subdirectory(encoder)
+add_subdirectory(gateway)
+add_subdirectory(media)

@@ -1,0 +1,182 @@
+#include "services/decoder/engine.h"
+
+#include <algorithm>
+#include <utility>
+
+namespace plexus::decoder {
+
+Engine::Engine(DecoderRecipe recipe, const SchedulerOptions& options,
+               std::unique_ptr<StepRunner> runner)
+    : recipe_(std::move(recipe)),
+      runner_(std::move(runner)),
+      caches_(options.pages.cached_full_pages > 0),
+      metrics_(options.pages),
+      scheduler_(options),
+      thread_(&Engine::Loop, this) {}
+
+Engine::~Engine() {
+  {
+    const std::scoped_lock lock(mutex_);
+    stopping_ = true;
+  }
+  wake_.notify_one();
+  thread_.join();
+}
+
+absl::StatusOr<SequenceId> Engine::Submit(Request request, Listener listener) {
+  const auto refuse = [&](const absl::Status& status) {
+    metrics_.outcomes.Count(status);
+    return status;
+  };
+  if (const absl::Status valid = Validate(request, recipe_); !valid.ok()) return refuse(valid);
+  const int prompt_length = static_cast<int>(request.prompt.size());
+  request.max_tokens = std::min(request.max_tokens, recipe_.context_length - prompt_length);
+  const int max_length = prompt_length + request.max_tokens;
+  Entry entry{{std::move(request), recipe_}, std::make_shared<Listener>(std::move(listener))};
+  std::vector<PageKey> keys = caches_ ? entry.sequence.TakeNewKeys() : std::vector<PageKey>();
+
+  const std::scoped_lock lock(mutex_);
+  const SequenceId id = next_id_++;
+  const absl::Status added =
+      scheduler_.Add(id, entry.sequence.length(), max_length, std::move(keys));
+  if (!added.ok()) return refuse(added);
+  entries_.emplace(id, std::move(entry));
+  Report();
+  wake_.notify_one();
+  return id;
+}
+
+void Engine::Cancel(SequenceId id) {
+  const std::scoped_lock lock(mutex_);
+  const auto found = entries_.find(id);
+  if (found == entries_.end()) return;
+  found->second.cancelled = has_wishes_ = true;
+  const auto is_cancelled = [&](const Chunk& chunk) { return entries_.at(chunk.id).cancelled; };
+  if (!step_.chunks.empty() && std::ranges::all_of(step_.chunks, is_cancelled)) abandoned_ = true;
+  wake_.notify_one();
+}
+
+void Engine::SetPaused(SequenceId id, bool paused) {
+  const std::scoped_lock lock(mutex_);
+  const auto found = entries_.find(id);
+  if (found == entries_.end()) return;
+  found->second.paused = paused;
+  has_wishes_ = true;
+  wake_.notify_one();
+}
+
+Engine::Load Engine::load() const {
+  const std::scoped_lock lock(mutex_);
+  const SchedulerLoad load = scheduler_.load();
+  return {load.running, load.waiting, load.used_pages.full + load.used_pages.sliding,
+          ple_slots_.in_use()};
+}
+
+void Engine::Loop() {
+  for (bool stopped = false; !stopped;) {
+    std::unique_lock lock(mutex_);
+    wake_.wait(lock, [&] { return stopping_ || has_wishes_ || !scheduler_.idle(); });
+    stopped = stopping_;
+    if (stopped) {
+      while (!entries_.empty()) {
+        Post(entries_.begin()->first, {absl::UnavailableError("the decoder is shutting down")});
+      }
+    } else {
+      if (std::exchange(has_wishes_, false)) ApplyWishes();
+      if (outbox_.empty() && !scheduler_.idle()) RunStep(lock);
+    }
+    Report();
+    const std::vector<Delivery> deliveries = std::exchange(outbox_, {});
+    lock.unlock();
+    for (const Delivery& delivery : deliveries) (*delivery.listener)(delivery.event);
+  }
+}
+
+void Engine::ApplyWishes() {
+  for (auto next = entries_.begin(); next != entries_.end();) {
+    auto& [id, entry] = *next++;
+    if (entry.cancelled) {
+      Post(id, {absl::CancelledError("the request was cancelled")});
+    } else if (std::exchange(entry.suspended, entry.paused) != entry.paused) {
+      entry.sequence.ple_slot.reset();
+      entry.paused ? scheduler_.Suspend(id) : scheduler_.Resume(id);
+    }
+  }
+}
+
+std::vector<Work> Engine::Prepare() {
+  for (const SequenceId id : step_.preempted) entries_.at(id).sequence.ple_slot.reset();
+  std::vector<Work> work;
+  for (const Chunk& chunk : step_.chunks) {
+    Entry& entry = entries_.at(chunk.id);
+    Sequence& sequence = entry.sequence;
+    if (!entry.cached_tokens) {
+      const int prompt = static_cast<int>(sequence.request().prompt.size());
+      metrics_.prompt_tokens.Add(prompt);
+      metrics_.cached_tokens.Add(entry.cached_tokens.emplace(std::min(chunk.start, prompt)));
+    }
+    const bool prefills = chunk.length > 1 || !chunk.samples;
+    if (prefills && recipe_.ple.dim != 0 && !sequence.ple_slot)
+      sequence.ple_slot = ple_slots_.Take();
+    work.push_back({chunk, sequence, scheduler_.Pages(chunk.id)});
+  }
+  return work;
+}
+
+void Engine::RunStep(std::unique_lock<std::mutex>& lock) {
+  step_ = scheduler_.Plan();
+  const std::vector<Work> work = Prepare();
+  metrics_.CountStep(step_);
+  Report();
+  // Other threads only add sequences meanwhile, which moves none of these.
+  lock.unlock();
+  const absl::StatusOr<std::vector<SampleResult>> results = runner_->Run(work, abandoned_);
+  lock.lock();
+  const Step step = std::exchange(step_, {});
+
+  // An unfinished step is not committed, so that none of its pages is cached.
+  if (abandoned_.exchange(false)) return ApplyWishes();
+  if (results.ok()) scheduler_.Commit(step);
+  size_t next_result = 0;
+  for (const Chunk& chunk : step.chunks) {
+    if (!results.ok()) {
+      Post(chunk.id, {absl::InternalError(results.status().message())});
+    } else if (chunk.samples) {
+      Post(chunk.id, Append(chunk.id, (*results)[next_result++]));
+    }
+  }
+}
+
+Event Engine::Append(SequenceId id, const SampleResult& result) {
+  Entry& entry = entries_.at(id);
+  Sequence& sequence = entry.sequence;
+  sequence.ple_slot.reset();
+  if (result.chosen.id < 0) {
+    return {absl::InternalError(
+        absl::StrFormat("the logits at position %d are not finite; the weights may be damaged",
+                        sequence.length()))};
+  }
+  sequence.Append(result.chosen.id);
+  if (caches_) {
+    for (const PageKey& key : sequence.TakeNewKeys()) scheduler_.AddKey(id, key);
+  }
+  metrics_.generated_tokens.Add();
+  metrics_.token_times.Observe(entry.watch, !std::exchange(entry.has_replied, true));
+
+  const Request& request = sequence.request();
+  Event event{.token = result, .cached_tokens = entry.cached_tokens.value_or(0)};
+  if (std::ssize(request.generated) == request.max_tokens) event.finish = Finish::kLength;
+  if (std::ranges::count(request.stop_ids, result.chosen.id) > 0) event.finish = Finish::kStop;
+  return event;
+}
+
+void Engine::Post(SequenceId id, Event event) {
+  const bool last = event.last();
+  if (last) metrics_.outcomes.Count(event.token.status());
+  outbox_.push_back({entries_.at(id).listener, std::move(event)});
+  if (!last) return;
+  scheduler_.Remove(id);
+  entries_.erase(id);
+}
+
+}  // namespace plexus::decoder

@@ -1,0 +1,109 @@
+#pragma once
+
+#include <atomic>
+#include <condition_variable>
+#include <functional>
+#include <map>
+#include <memory>
+#include <mutex>
+#include <optional>
+#include <thread>
+#include <vector>
+
+#include "services/decoder/engine_metrics.h"
+#include "services/decoder/step_runner.h"
+
+namespace plexus::decoder {
+
+enum class Finish { kNotYet, kStop, kLength };
+
+// A token, a failure, or the last token with why it is the last.
+struct Event {
+  absl::StatusOr<SampleResult> token;
+  Finish finish = Finish::kNotYet;
+  int cached_tokens = 0;  // Of the prompt.
+
+  bool last() const { return !token.ok() || finish != Finish::kNotYet; }
+};
+
+// Called on the engine's thread, so it must not block. Exactly one event is the last.
+using Listener = std::function<void(const Event&)>;
+
+// Runs requests together, step by step, on a thread of its own. Thread-safe.
+class Engine {
+ public:
+  struct Load {
+    int running = 0;
+    int waiting = 0;
+    int pages = 0;
+    int ple_slots = 0;
+
+    bool operator==(const Load&) const = default;
+  };
+
+  Engine(DecoderRecipe recipe, const SchedulerOptions& options, std::unique_ptr<StepRunner> runner);
+
+  // Ends the requests that remain as Unavailable.
+  ~Engine();
+
+  // Queues a request. On an error, which is Validate's or Scheduler::Add's, `listener` is not
+  // called.
+  absl::StatusOr<SequenceId> Submit(Request request, Listener listener);
+
+  // Ends a request as Cancelled after the step in progress, unless it has ended by then. A step
+  // that nobody wants any more is cut short.
+  void Cancel(SequenceId id);
+
+  // While paused, a request takes no time and holds no pages. Its reply does not change.
+  void SetPaused(SequenceId id, bool paused);
+
+  Load load() const;
+
+ private:
+  struct Entry {
+    Sequence sequence;
+    std::shared_ptr<const Listener> listener;
+    Stopwatch watch;
+    bool has_replied = false;
+    std::optional<int> cached_tokens;  // Set when it first runs.
+    // What callers have asked for, and what the scheduler has been told.
+    bool cancelled = false;
+    bool paused = false;
+    bool suspended = false;
+  };
+  // Listeners are called without the lock, so that they may call the engine.
+  struct Delivery {
+    std::shared_ptr<const Listener> listener;
+    Event event;
+  };
+
+  void Loop();
+  // These need the lock.
+  void ApplyWishes();
+  void RunStep(std::unique_lock<std::mutex>& lock);
+  std::vector<Work> Prepare();
+  Event Append(SequenceId id, const SampleResult& result);
+  void Report() const { metrics_.Report(scheduler_.load(), ple_slots_.in_use()); }
+  void Post(SequenceId id, Event event);
+
+  const DecoderRecipe recipe_;
+  const std::unique_ptr<StepRunner> runner_;
+  const bool caches_;
+  const EngineMetrics metrics_;
+
+  mutable std::mutex mutex_;
+  std::condition_variable wake_;
+  Scheduler scheduler_;
+  PleSlots ple_slots_;
+  std::map<SequenceId, Entry> entries_;
+  bool has_wishes_ = false;
+  Step step_;  // In progress.
+  std::atomic<bool> abandoned_ = false;
+  std::vector<Delivery> outbox_;
+  SequenceId next_id_ = 0;
+  bool stopping_ = false;
+
+  std::thread thread_;
+};
+
+}  // namespace plexus::decoder

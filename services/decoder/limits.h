@@ -1,0 +1,22 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+
+namespace plexus {
+
+// What an operator may set of a decoder. Each is a flag of the same name.
+struct DecoderLimits {
+  // The most prompt tokens in one step.
+  int step_tokens = 128;
+  int max_running = 32;
+  int max_waiting = 256;
+  // Unset, the model's own, or as much of it as fits.
+  std::optional<int> max_context;
+  // In bytes. Unset, half of what the weights leave of the memory limit.
+  std::optional<int64_t> kv_memory;
+  // The part of that which may keep the prefixes of requests that have ended.
+  int64_t prefix_cache = int64_t{512} << 20;
+};
+
+}  // namespace plexus

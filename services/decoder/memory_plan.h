@@ -1,0 +1,22 @@
+#pragma once
+
+#include <cstdint>
+
+#include "common/models/recipe/model.h"
+#include "services/decoder/limits.h"
+#include "services/decoder/scheduler.h"
+
+namespace plexus::decoder {
+
+struct MemoryPlan {
+  // One sequence of this length always fits.
+  int context_length = 0;
+  SchedulerOptions scheduler;
+};
+
+// Divides the KV memory between full and sliding layers. `memory_limit` is the whole process's.
+// Refuses, by the flags' names, limits that cannot be met.
+absl::StatusOr<MemoryPlan> PlanMemory(const Model& model, const DecoderLimits& limits,
+                                      int64_t memory_limit);
+
+}  // namespace plexus::decoder

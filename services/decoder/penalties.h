@@ -1,0 +1,35 @@
+#pragma once
+
+#include <span>
+#include <vector>
+
+#include "absl/container/flat_hash_map.h"
+#include "common/backend/sampling.h"
+#include "services/decoder/request.h"
+
+namespace plexus::decoder {
+
+// A request's penalties and biases, as changes to the logits of its next token. The repetition
+// penalty covers the prompt and the reply, and the other two the reply alone.
+class Penalties {
+ public:
+  explicit Penalties(const Request& request);
+
+  // `request` is the same one, and `id` the latest token of its reply.
+  void Count(const Request& request, TokenId id);
+
+  std::span<const LogitChange> changes() const { return changes_; }
+
+ private:
+  struct Tally {
+    size_t index = 0;  // Of its change.
+    int count = 0;     // In the reply.
+  };
+
+  Tally& TallyOf(TokenId id);
+
+  absl::flat_hash_map<TokenId, Tally> tallies_;
+  std::vector<LogitChange> changes_;
+};
+
+}  // namespace plexus::decoder

@@ -1,0 +1,109 @@
+#include "services/decoder/request.h"
+
+#include <algorithm>
+#include <cfloat>
+#include <span>
+#include <string_view>
+
+#include "common/backend/sampling.h"
+
+namespace plexus::decoder {
+namespace {
+
+absl::Status CheckIds(std::string_view field, std::span<const TokenId> ids, int vocab_size) {
+  for (size_t i = 0; i < ids.size(); ++i) {
+    if (ids[i] < 0 || ids[i] >= vocab_size) {
+      return Invalid("%s[%d] is %d, but token ids are from 0 to %d", field, i, ids[i],
+                     vocab_size - 1);
+    }
+  }
+  return absl::OkStatus();
+}
+
+absl::Status CheckMedia(const Request& request, const DecoderRecipe& recipe) {
+  const auto is_placeholder = [&](TokenId id) { return recipe.IsPlaceholder(id); };
+  int64_t end = 0;
+  int64_t total = 0;
+  for (size_t i = 0; i < request.media.size(); ++i) {
+    const MediaSpan& span = request.media[i];
+    const int64_t rows = std::ssize(span.rows) / recipe.hidden;
+    if (span.offset < end || span.offset + rows > std::ssize(request.prompt)) {
+      return Invalid("media[%d] has %d rows from position %d, but must lie between %d and %d", i,
+                     rows, span.offset, end, request.prompt.size());
+    }
+    if (!std::ranges::all_of(std::span(request.prompt).subspan(span.offset, rows),
+                             is_placeholder)) {
+      return Invalid(
+          "media[%d] has %d rows from position %d, but not all of those are placeholders", i, rows,
+          span.offset);
+    }
+    end = span.offset + rows;
+    total += rows;
+  }
+  const int64_t placeholders = std::ranges::count_if(request.prompt, is_placeholder);
+  if (placeholders != total) {
+    return Invalid("the prompt has %d media placeholders, but %d rows of media came with it",
+                   placeholders, total);
+  }
+  return absl::OkStatus();
+}
+
+absl::Status CheckPrepared(const Request& request, std::span<const float> ple,
+                           const DecoderRecipe& recipe) {
+  const int64_t length = std::ssize(request.prompt);
+  CHECK(request.media.size() == 1 && request.media.front().offset == 0);
+  const int64_t embeddings = std::ssize(request.media.front().rows) / recipe.hidden;
+  if (embeddings != length) {
+    return Invalid("the prompt has %d ids, but %d embeddings", length, embeddings);
+  }
+  if (std::ssize(ple) != length * recipe.ple_width()) {
+    return Invalid("the prompt has %d embeddings, but per_layer_inputs has %d positions", length,
+                   std::ssize(ple) / std::max<int64_t>(recipe.ple_width(), 1));
+  }
+  return absl::OkStatus();
+}
+
+absl::Status CheckRange(std::string_view field, double value, double low, double high) {
+  if (value >= low && value <= high) return absl::OkStatus();
+  if (high == FLT_MAX) return Invalid("%s is %g, but must be %g or more", field, value, low);
+  return Invalid("%s is %g, but must be from %g to %g", field, value, low, high);
+}
+
+absl::Status CheckSampling(const SamplingRequest& sampling, int vocab_size) {
+  RETURN_IF_ERROR(CheckRange("temperature", sampling.temperature, 0, FLT_MAX));
+  RETURN_IF_ERROR(CheckRange("top_k", sampling.top_k, 0, FLT_MAX));
+  RETURN_IF_ERROR(CheckRange("top_p", sampling.top_p, 0, 1));
+  RETURN_IF_ERROR(CheckRange("min_p", sampling.min_p, 0, 1));
+  RETURN_IF_ERROR(CheckRange("presence_penalty", sampling.presence_penalty, -2, 2));
+  RETURN_IF_ERROR(CheckRange("frequency_penalty", sampling.frequency_penalty, -2, 2));
+  RETURN_IF_ERROR(CheckRange("repetition_penalty", sampling.repetition_penalty, FLT_MIN, FLT_MAX));
+  RETURN_IF_ERROR(
+      CheckRange("top_logprobs", sampling.top_logprobs.value_or(0), 0, kMaxAlternatives));
+  for (const auto& [id, bias] : sampling.logit_bias) {
+    RETURN_IF_ERROR(CheckRange("a token of logit_bias", id, 0, vocab_size - 1));
+    RETURN_IF_ERROR(CheckRange("a bias of logit_bias", bias, -100, 100));
+  }
+  return CheckIds("allowed_ids", sampling.allowed_ids, vocab_size);
+}
+
+}  // namespace
+
+absl::Status Validate(const Request& request, const DecoderRecipe& recipe) {
+  if (request.prompt.empty()) return Invalid("the prompt has no tokens");
+  const int64_t length = std::ssize(request.prompt) + std::ssize(request.generated);
+  if (length >= recipe.context_length) {
+    return Invalid("the prompt has %d tokens, which leaves no room for a reply in a context of %d",
+                   length, recipe.context_length);
+  }
+  if (request.max_tokens <= std::ssize(request.generated)) {
+    return Invalid("max_tokens is %d, but must be more than the %d tokens already generated",
+                   request.max_tokens, request.generated.size());
+  }
+  RETURN_IF_ERROR(CheckIds("prompt", request.prompt, recipe.vocab_size));
+  RETURN_IF_ERROR(CheckIds("generated_ids", request.generated, recipe.vocab_size));
+  RETURN_IF_ERROR(request.dense_ple ? CheckPrepared(request, *request.dense_ple, recipe)
+                                    : CheckMedia(request, recipe));
+  return CheckSampling(request.sampling, recipe.vocab_size);
+}
+
+}  // namespace plexus::decoder

@@ -1,0 +1,57 @@
+// What the decoder is asked, apart from how it arrived.
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "common/base/status.h"
+#include "common/base/token_id.h"
+#include "common/models/recipe/recipe.h"
+
+namespace plexus::decoder {
+
+// Rows that replace the embeddings of the positions from `offset` on.
+struct MediaSpan {
+  int offset = 0;
+  std::vector<float> rows;  // [any, hidden]
+};
+
+struct SamplingRequest {
+  float temperature = 0;
+  int top_k = 0;
+  float top_p = 1;
+  uint64_t seed = 0;
+  // Unset for no log probabilities.
+  std::optional<int> top_logprobs;
+  float min_p = 0;
+  float presence_penalty = 0;
+  float frequency_penalty = 0;
+  float repetition_penalty = 1;
+  std::map<TokenId, float> logit_bias;
+  // Empty allows all.
+  std::vector<TokenId> allowed_ids;
+};
+
+struct Request {
+  std::vector<TokenId> prompt;
+  std::vector<MediaSpan> media;  // In order.
+  // Set if the caller prepared the prompt: its finished per-layer inputs, [length, layers *
+  // ple_dim]. One span of `media` then holds all of its embeddings.
+  std::optional<std::vector<float>> dense_ple;
+  // The start of the reply, if another call has produced it.
+  std::vector<TokenId> generated;
+  int max_tokens = 0;  // `generated` included.
+  std::vector<TokenId> stop_ids;
+  SamplingRequest sampling;
+  // Only requests with the same salt share cached pages.
+  std::string cache_salt;
+  bool no_store = false;  // Whether it stays out of the cache.
+};
+
+// InvalidArgument, naming the field, unless the model can run `request` and add a token to it.
+absl::Status Validate(const Request& request, const DecoderRecipe& recipe);
+
+}  // namespace plexus::decoder

@@ -1,0 +1,150 @@
+#include "services/decoder/rpc/decoder_service.h"
+
+#include <mutex>
+#include <optional>
+#include <utility>
+
+#include "common/backend/backend.h"
+#include "common/base/memory_limit.h"
+#include "common/rpc/messages.h"
+#include "plexus/v1/decoder.grpc.pb.h"
+#include "services/decoder/memory_plan.h"
+#include "services/decoder/model_runner.h"
+#include "services/decoder/rpc/wire.h"
+
+namespace plexus {
+namespace decoder {
+namespace {
+
+constexpr int kMostUnsentTokens = 256;
+
+// One Generate call. Tokens that arrive while a write is in flight go out together in the next, so
+// the engine never waits for a reader. One who falls far behind has the request paused.
+class TokenStream : public grpc::ServerWriteReactor<v1::GenerateResponse> {
+ public:
+  static TokenStream* Start(Engine& engine, absl::StatusOr<Request> request) {
+    const std::shared_ptr<TokenStream> stream(new TokenStream(engine));
+    stream->self_ = stream;
+    const absl::StatusOr<SequenceId> id =
+        request.ok() ? engine.Submit(*std::move(request),
+                                     [stream](const Event& event) { stream->OnEvent(event); })
+                     : request.status();
+    if (id.ok()) {
+      const std::scoped_lock lock(stream->mutex_);
+      stream->id_ = *id;
+    } else {
+      stream->OnEvent({id.status()});
+    }
+    return stream.get();
+  }
+
+  void OnWriteDone(bool /*ok*/) override {
+    std::unique_lock lock(mutex_);
+    busy_ = false;
+    Advance(std::move(lock));
+  }
+
+  void OnCancel() override {
+    const std::scoped_lock lock(mutex_);
+    if (id_) engine_.Cancel(*id_);
+  }
+
+  void OnDone() override { const auto last_reference = std::move(self_); }
+
+ private:
+  explicit TokenStream(Engine& engine) : engine_(engine) {}
+
+  void OnEvent(const Event& event) {
+    std::unique_lock lock(mutex_);
+    if (event.token.ok()) AppendToken(event, pending_);
+    if (event.last()) end_ = ToGrpc(event.token.status());
+    if (pending_.tokens_size() >= kMostUnsentTokens) SetPaused(true);
+    Advance(std::move(lock));
+  }
+
+  void SetPaused(bool paused) {
+    if (id_ && std::exchange(paused_, paused) != paused) engine_.SetPaused(*id_, paused);
+  }
+
+  // Starts the next write, or ends the call. gRPC may call back at once, so not under the lock.
+  void Advance(std::unique_lock<std::mutex> lock) {
+    if (busy_ || (pending_.tokens().empty() && !end_)) return;
+    busy_ = true;
+    if (pending_.tokens().empty() && end_) {
+      const grpc::Status status = *end_;
+      lock.unlock();
+      return Finish(status);
+    }
+    writing_ = std::exchange(pending_, {});
+    SetPaused(false);
+    lock.unlock();
+    StartWrite(&writing_);
+  }
+
+  Engine& engine_;
+  std::shared_ptr<TokenStream> self_;  // gRPC's share, until OnDone.
+
+  std::mutex mutex_;
+  std::optional<SequenceId> id_;
+  bool paused_ = false;
+  v1::GenerateResponse pending_;
+  v1::GenerateResponse writing_;
+  bool busy_ = false;
+  std::optional<grpc::Status> end_;
+};
+
+class DecoderService : public v1::Decoder::CallbackService {
+ public:
+  DecoderService(v1::ModelInfo info, const DecoderRecipe& recipe, const SchedulerOptions& options,
+                 std::unique_ptr<StepRunner> runner)
+      : info_(std::move(info)), recipe_(recipe), engine_(recipe, options, std::move(runner)) {}
+
+  grpc::ServerUnaryReactor* Describe(grpc::CallbackServerContext* context,
+                                     const v1::DescribeRequest* /*request*/,
+                                     v1::ModelInfo* response) override {
+    *response = info_;
+    grpc::ServerUnaryReactor* reactor = context->DefaultReactor();
+    reactor->Finish(grpc::Status::OK);
+    return reactor;
+  }
+
+  grpc::ServerWriteReactor<v1::GenerateResponse>* Generate(
+      grpc::CallbackServerContext* /*context*/, const v1::GenerateRequest* request) override {
+    const absl::Status same_model = CheckFingerprint(request->fingerprint(), info_.fingerprint());
+    return TokenStream::Start(engine_,
+                              same_model.ok() ? ReadRequest(*request, recipe_) : same_model);
+  }
+
+ private:
+  const v1::ModelInfo info_;
+  const DecoderRecipe recipe_;
+  Engine engine_;
+};
+
+}  // namespace
+}  // namespace decoder
+
+absl::StatusOr<std::shared_ptr<grpc::Service>> MakeDecoderService(const Model& model,
+                                                                  Backend& backend,
+                                                                  const DecoderOptions& options) {
+  ASSIGN_OR_RETURN(const decoder::MemoryPlan plan,
+                   decoder::PlanMemory(model, options.limits, MemoryLimit()));
+  Model limited = model;
+  DecoderRecipe& recipe = limited.recipe.decoder;
+  if (!options.limits.max_context && plan.context_length < recipe.context_length) {
+    absl::FPrintF(stderr,
+                  "The context is %d of the model's %d tokens; raise --kv-memory for more\n",
+                  plan.context_length, recipe.context_length);
+  }
+  recipe.context_length = plan.context_length;
+
+  ASSIGN_OR_RETURN(v1::ModelInfo info, decoder::DescribeModel(limited));
+  info.set_name(options.name);
+  info.set_backend(backend.Describe());
+  ASSIGN_OR_RETURN(auto runner,
+                   decoder::LoadModelRunner(limited, backend, plan.scheduler, options.trace));
+  return std::make_shared<decoder::DecoderService>(std::move(info), recipe, plan.scheduler,
+                                                   std::move(runner));
+}
+
+}  // namespace plexus

@@ -1,0 +1,32 @@
+#pragma once
+
+#include <memory>
+#include <string>
+
+#include "common/base/status.h"
+#include "services/decoder/limits.h"
+
+namespace grpc {
+class Service;
+}  // namespace grpc
+
+namespace plexus {
+
+class Backend;
+class TraceSink;
+struct Model;
+
+struct DecoderOptions {
+  // What clients call the model.
+  std::string name;
+  DecoderLimits limits;
+  // If not null, receives every intermediate, and must outlive the service.
+  TraceSink* trace = nullptr;
+};
+
+// Loads the backbone and makes the plexus.v1.Decoder service. `backend` must outlive it.
+absl::StatusOr<std::shared_ptr<grpc::Service>> MakeDecoderService(const Model& model,
+                                                                  Backend& backend,
+                                                                  const DecoderOptions& options);
+
+}  // namespace plexus

@@ -1,0 +1,131 @@
+#include "services/decoder/rpc/wire.h"
+
+#include "absl/strings/str_cat.h"
+#include "common/rpc/messages.h"
+
+namespace plexus::decoder {
+namespace {
+
+absl::Status AddMediaFormat(v1::Modality modality, const MediaMarkers& markers,
+                            v1::ModelInfo& info) {
+  const auto spelling = [&](const std::string& name) -> absl::StatusOr<std::string> {
+    const auto found = info.special_tokens().find(name);
+    if (found != info.special_tokens().end()) return found->second;
+    return Invalid("the tokenizer has no %s, which prompts with media need", name);
+  };
+  v1::MediaFormat& format = *info.add_media();
+  format.set_modality(modality);
+  ASSIGN_OR_RETURN(const std::string open, spelling(markers.open));
+  ASSIGN_OR_RETURN(*format.mutable_placeholder(), spelling(markers.placeholder));
+  ASSIGN_OR_RETURN(const std::string close, spelling(markers.close));
+  format.set_prefix(markers.margin + open);
+  format.set_suffix(close + markers.margin);
+  return absl::OkStatus();
+}
+
+template <typename TowerRecipe>
+absl::Status DescribeTower(v1::Modality modality, const std::optional<TowerRecipe>& tower,
+                           bool wanted, v1::ModelInfo& info) {
+  if (tower && wanted) return AddMediaFormat(modality, tower->markers, info);
+  if (tower) info.add_unloaded(modality);
+  return absl::OkStatus();
+}
+
+absl::Status ReadEmbeddingPrompt(const v1::EmbeddingPrompt& prompt, const DecoderRecipe& recipe,
+                                 Request& request) {
+  ASSIGN_OR_RETURN(request.media.emplace_back().rows,
+                   At("embeddings", ReadFloatRows(prompt.embeddings(), {recipe.hidden})));
+  request.prompt.assign(prompt.ids().begin(), prompt.ids().end());
+  if (request.prompt.empty()) request.prompt.resize(prompt.embeddings().shape(0));
+  request.dense_ple.emplace();
+  if (recipe.ple.dim != 0) {
+    ASSIGN_OR_RETURN(
+        request.dense_ple,
+        At("per_layer_inputs",
+           ReadFloatRows(prompt.per_layer_inputs(), {std::ssize(recipe.layers), recipe.ple.dim})));
+  } else if (prompt.has_per_layer_inputs()) {
+    return Invalid("per_layer_inputs is set, but this model has no per-layer embeddings");
+  }
+  return absl::OkStatus();
+}
+
+absl::Status ReadTokenPrompt(const v1::TokenPrompt& prompt, const DecoderRecipe& recipe,
+                             Request& request) {
+  request.prompt.assign(prompt.ids().begin(), prompt.ids().end());
+  for (const v1::MediaRows& media : prompt.media()) {
+    ASSIGN_OR_RETURN(std::vector<float> rows, At(absl::StrCat("media[", request.media.size(), "]"),
+                                                 ReadFloatRows(media.rows(), {recipe.hidden})));
+    request.media.push_back({media.offset(), std::move(rows)});
+  }
+  return absl::OkStatus();
+}
+
+SamplingRequest ReadSampling(const v1::Sampling& sampling) {
+  return {
+      .temperature = sampling.temperature(),
+      .top_k = sampling.top_k(),
+      .top_p = sampling.has_top_p() ? sampling.top_p() : 1,
+      .seed = sampling.seed(),
+      .min_p = sampling.min_p(),
+      .presence_penalty = sampling.presence_penalty(),
+      .frequency_penalty = sampling.frequency_penalty(),
+      .repetition_penalty = sampling.has_repetition_penalty() ? sampling.repetition_penalty() : 1,
+      .logit_bias = {sampling.logit_bias().begin(), sampling.logit_bias().end()},
+      .allowed_ids = {sampling.allowed_token_ids().begin(), sampling.allowed_token_ids().end()}};
+}
+
+}  // namespace
+
+absl::StatusOr<v1::ModelInfo> DescribeModel(const Model& model) {
+  ASSIGN_OR_RETURN(TextAssets assets, model.read_text_assets());
+  v1::ModelInfo info;
+  info.set_fingerprint(model.fingerprint);
+  info.set_context_length(model.recipe.decoder.context_length);
+  info.set_vocab_size(model.recipe.decoder.vocab_size);
+  info.set_tokenizer_json(std::move(assets.tokenizer_json));
+  info.set_chat_template(std::move(assets.chat_template));
+  info.mutable_special_tokens()->insert(assets.special_tokens.begin(), assets.special_tokens.end());
+  info.set_requires_bos(model.recipe.requires_bos);
+  info.mutable_stop_ids()->Assign(assets.stop_ids.begin(), assets.stop_ids.end());
+  info.mutable_default_sampling()->set_temperature(assets.temperature);
+  info.mutable_default_sampling()->set_top_k(assets.top_k);
+  info.mutable_default_sampling()->set_top_p(assets.top_p);
+  info.mutable_default_sampling()->set_min_p(assets.min_p);
+  info.mutable_default_sampling()->set_repetition_penalty(assets.repetition_penalty);
+  RETURN_IF_ERROR(DescribeTower(v1::MODALITY_AUDIO, model.recipe.audio, model.options.audio, info));
+  RETURN_IF_ERROR(
+      DescribeTower(v1::MODALITY_IMAGE, model.recipe.vision, model.options.vision, info));
+  return info;
+}
+
+absl::StatusOr<Request> ReadRequest(const v1::GenerateRequest& message,
+                                    const DecoderRecipe& recipe) {
+  Request request{.generated = {message.generated_ids().begin(), message.generated_ids().end()},
+                  .max_tokens = message.max_tokens(),
+                  .stop_ids = {message.stop_ids().begin(), message.stop_ids().end()},
+                  .sampling = ReadSampling(message.sampling()),
+                  .cache_salt = message.cache_salt(),
+                  .no_store = message.no_store()};
+  if (message.has_top_logprobs()) request.sampling.top_logprobs = message.top_logprobs();
+  RETURN_IF_ERROR(message.has_embeddings()
+                      ? ReadEmbeddingPrompt(message.embeddings(), recipe, request)
+                      : ReadTokenPrompt(message.tokens(), recipe, request));
+  return request;
+}
+
+void AppendToken(const Event& event, v1::GenerateResponse& message) {
+  const SampleResult& result = *event.token;
+  v1::GeneratedToken& token = *message.add_tokens();
+  token.set_id(result.chosen.id);
+  token.set_logprob(result.chosen.logprob);
+  for (const TokenLogprob& other : std::span(result.alternatives, result.alternative_count)) {
+    v1::TokenLogprob& alternative = *token.add_alternatives();
+    alternative.set_id(other.id);
+    alternative.set_logprob(other.logprob);
+  }
+  message.set_cached_tokens(event.cached_tokens);
+  if (event.finish == Finish::kStop) message.set_finish_reason(v1::FINISH_REASON_STOP);
+  if (event.finish == Finish::kLength) message.set_finish_reason(v1::FINISH_REASON_LENGTH);
+}
+
+}  // namespace plexus::decoder

@@ -1,0 +1,142 @@
+#include "services/encoder/batcher.h"
+
+#include <algorithm>
+#include <array>
+#include <utility>
+
+#include "common/base/gate.h"
+
+namespace plexus::encoder {
+namespace {
+
+// Features are what preprocessing made, so they stand for its settings too.
+Digest KeyOf(const Item& item, std::string_view salt) {
+  const std::array size = {item.size.width, item.size.height};
+  return Hasher().Add(salt).Add(item.frames).Add(item.pixels).Add(size).Finish();
+}
+
+}  // namespace
+
+Batcher::Batcher(const BatcherOptions& options, Runner runner)
+    : options_(options),
+      runner_(std::move(runner)),
+      cache_(options.cache_bytes),
+      thread_(&Batcher::Loop, this) {}
+
+Batcher::~Batcher() {
+  {
+    const std::scoped_lock lock(mutex_);
+    stopping_ = true;
+  }
+  changed_.notify_all();
+  thread_.join();
+}
+
+absl::StatusOr<Rows> Batcher::Encode(Item item, std::string_view salt,
+                                     absl::FunctionRef<bool()> cancelled) {
+  const Digest key = KeyOf(item, salt);
+  std::unique_lock lock(mutex_);
+  if (Rows cached = cache_.Find(key)) {
+    hits_.Add();
+    return cached;
+  }
+  ASSIGN_OR_RETURN(const JobPointer job, Join(key, std::move(item)));
+  const std::optional<absl::StatusOr<Rows>>& result = job->result;
+  while (!result && !cancelled()) changed_.wait_for(lock, kCancellationPoll);
+  if (result) return *result;
+  Leave(job);
+  return absl::CancelledError("the request was cancelled");
+}
+
+absl::StatusOr<Batcher::JobPointer> Batcher::Join(const Digest& key, Item item) {
+  if (const auto found = jobs_.find(key); found != jobs_.end()) {
+    hits_.Add();
+    ++found->second->callers;
+    return found->second;
+  }
+  if (std::ssize(queue_) >= options_.max_waiting + (batch_.empty() ? 1 : 0)) {
+    return absl::ResourceExhaustedError(
+        absl::StrFormat("%d items are waiting already; try again shortly", queue_.size()));
+  }
+  JobPointer job = std::make_shared<Job>(key, std::move(item), /*callers=*/1);
+  jobs_[key] = queue_.emplace_back(job);
+  Report();
+  changed_.notify_all();
+  return job;
+}
+
+void Batcher::Leave(const JobPointer& job) {
+  if (--job->callers > 0) return;
+  if (queue_.remove(job) > 0) {
+    jobs_.erase(job->key);
+    return Report();
+  }
+  if (std::ranges::any_of(batch_, [](const JobPointer& other) { return other->callers > 0; }))
+    return;
+  abandoned_ = true;
+  for (const JobPointer& other : batch_) jobs_.erase(other->key);
+}
+
+void Batcher::Loop() {
+  std::unique_lock lock(mutex_);
+  while (true) {
+    changed_.wait(lock, [&] { return stopping_ || !queue_.empty(); });
+    if (stopping_) return;
+    TakeBatch();
+    std::vector<const Item*> items(batch_.size());
+    std::ranges::transform(batch_, items.begin(), [](const JobPointer& job) { return &job->item; });
+    lock.unlock();
+    const absl::StatusOr<std::vector<Rows>> results = runner_(items, abandoned_);
+    lock.lock();
+    if (!abandoned_.exchange(false)) Finish(results);
+    batch_.clear();
+    Report();
+    changed_.notify_all();
+  }
+}
+
+// The oldest item always goes, so none starves.
+void Batcher::TakeBatch() {
+  const Item& oldest = queue_.front()->item;
+  int64_t cost = 0;
+  for (auto next = queue_.begin(); next != queue_.end();) {
+    const Item& item = (*next)->item;
+    const bool fits = item.is_image() == oldest.is_image() &&
+                      cost + item.cost <= oldest.batch_capacity &&
+                      std::ssize(batch_) < options_.max_items;
+    if (batch_.empty() || fits) {
+      cost += item.cost;
+      batch_.push_back(*next);
+      next = queue_.erase(next);
+    } else {
+      ++next;
+    }
+  }
+  batch_items_.Observe(batch_.size());
+  Report();
+}
+
+void Batcher::Finish(const absl::StatusOr<std::vector<Rows>>& results) {
+  for (size_t i = 0; i < batch_.size(); ++i) {
+    Job& job = *batch_[i];
+    jobs_.erase(job.key);
+    const bool stores = !std::exchange(job.item, {}).no_store;
+    if (results.ok()) {
+      job.result = (*results)[i];
+      if (stores) cache_.Add(job.key, (*results)[i]);
+    } else {
+      job.result = results.status();
+    }
+  }
+}
+
+void Batcher::Report() const {
+  int64_t rows = 0;
+  for (const auto& [key, job] : jobs_) rows += job->item.rows;
+  queue_metrics_.waiting.Set(queue_.size());
+  queue_metrics_.running.Set(batch_.size());
+  queue_metrics_.backlog.Set(rows);
+  cache_bytes_.Set(cache_.bytes());
+}
+
+}  // namespace plexus::encoder

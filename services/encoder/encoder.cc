@@ -1,0 +1,123 @@
+#include "services/encoder/encoder.h"
+
+#include <mutex>
+
+#include "common/backend/transfer.h"
+#include "common/models/towers.h"
+
+namespace plexus::encoder {
+namespace {
+
+absl::Status CheckSize(ImageSize size, const VisionRecipe& recipe) {
+  const ImageSpec& spec = recipe.image;
+  const auto refuse = [&](const std::string& allowed) {
+    return Invalid("the resized image has %d x %d pixels, but the tower takes %s", size.width,
+                   size.height, allowed);
+  };
+  if (spec.fixed_size && size != *spec.fixed_size) {
+    return refuse(absl::StrFormat("%d x %d", spec.fixed_size->width, spec.fixed_size->height));
+  }
+  if (size.width % spec.row_pixels != 0 || size.height % spec.row_pixels != 0 ||
+      spec.RowCount(size) > spec.MaxRows()) {
+    return refuse(
+        absl::StrFormat("at most %d whole squares of %d", spec.MaxRows(), spec.row_pixels));
+  }
+  if (std::max(size.width, size.height) > recipe.LongestSide()) {
+    return refuse(absl::StrFormat("sides of at most %d", recipe.LongestSide()));
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace
+
+absl::StatusOr<std::unique_ptr<Encoder>> Encoder::Load(const Model& model, Backend& backend,
+                                                       TraceSink* trace) {
+  const std::scoped_lock turn(backend.turn());
+  std::unique_ptr<Encoder> encoder(new Encoder(backend, trace));
+  Arena& arena = encoder->arena_;
+  if (const AudioRecipe* audio = model.audio()) {
+    ASSIGN_OR_RETURN(encoder->audio_.tower, LoadTower(model, *audio, arena));
+    const AudioFeatureSpec& spec = audio->features;
+    encoder->audio_.input = arena.Make(spec.FrameCount(spec.max_samples), spec.mel_bins);
+    encoder->audio_spec_ = spec;
+  }
+  if (const VisionRecipe* vision = model.vision()) {
+    ASSIGN_OR_RETURN(encoder->vision_.tower, LoadTower(model, *vision, arena));
+    const ImageSpec& spec = vision->image;
+    encoder->vision_.input = arena.Make(spec.MaxRows() * spec.row_pixels * spec.row_pixels, 3);
+    encoder->vision_recipe_ = *vision;
+  }
+  RETURN_IF_ERROR(arena.status());
+  return encoder;
+}
+
+absl::StatusOr<Item> Encoder::Clip(std::vector<float> frames) const {
+  const int64_t count = std::ssize(frames) / audio_.input.cols();
+  if (count > audio_.input.rows()) {
+    return Invalid("features has %d frames, but the tower takes at most %d", count,
+                   audio_.input.rows());
+  }
+  return Item{.frames = std::move(frames),
+              .rows = audio_spec_.RowCount(count),
+              .cost = count,
+              .batch_capacity = audio_.input.rows()};
+}
+
+absl::StatusOr<Item> Encoder::Image(std::span<const uint8_t> pixels, ImageSize size) const {
+  RETURN_IF_ERROR(CheckSize(size, vision_recipe_));
+  const ImageSpec& spec = vision_recipe_.image;
+  // A batch of the largest budget would keep its first image waiting four times as long.
+  return Item{.pixels = {pixels.begin(), pixels.end()},
+              .size = size,
+              .rows = spec.RowCount(size),
+              .cost = spec.RowCount(size),
+              .batch_capacity = spec.MaxRows() / 2};
+}
+
+std::vector<float> Encoder::ScaledPixels(const Item& image) const {
+  std::vector<float> values(image.pixels.begin(), image.pixels.end());
+  for (size_t i = 0; i < values.size(); ++i) {
+    values[i] = values[i] * vision_recipe_.pixel_scale[i % 3] + vision_recipe_.pixel_shift[i % 3];
+  }
+  return values;
+}
+
+std::vector<Features> Encoder::Stage(const Loaded& loaded, std::span<const Item* const> batch) {
+  std::vector<Features> items;
+  int64_t end = 0;
+  for (const Item* item : batch) {
+    const std::vector<float> values = item->is_image() ? ScaledPixels(*item) : item->frames;
+    const TensorView input = loaded.input.Rows(end, std::ssize(values) / loaded.input.cols());
+    Upload(backend_, values, input);
+    items.push_back({input, item->size});
+    end += input.rows();
+  }
+  return items;
+}
+
+absl::StatusOr<std::vector<Rows>> Encoder::Run(std::span<const Item* const> batch,
+                                               const std::atomic<bool>& abandoned) {
+  const Loaded& loaded = batch.front()->is_image() ? vision_ : audio_;
+  Turn turn(backend_, abandoned);
+  const auto proceed = [&] {
+    turn.Yield();
+    return !abandoned;
+  };
+  const TowerPass pass{backend_, {backend_, trace_}, proceed};
+  const std::vector<Features> items = Stage(loaded, batch);
+  for (const Features& item : items) pass.tap(item.values, loaded.input_name);
+  const ConstView all = loaded.tower->Encode(pass, items);
+  if (abandoned) return absl::CancelledError("the batch was abandoned");
+  pass.tap(all, loaded.output_name);
+
+  std::vector<Rows> results;
+  int64_t end = 0;
+  for (const Item* item : batch) {
+    ASSIGN_OR_RETURN(std::vector<float> rows, Download(backend_, all.Rows(end, item->rows)));
+    results.push_back(std::make_shared<std::vector<float>>(std::move(rows)));
+    end += item->rows;
+  }
+  return results;
+}
+
+}  // namespace plexus::encoder

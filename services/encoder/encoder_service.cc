@@ -1,0 +1,78 @@
+#include "services/encoder/encoder_service.h"
+
+#include <utility>
+
+#include "common/rpc/messages.h"
+#include "plexus/v1/encoder.grpc.pb.h"
+#include "services/encoder/batcher.h"
+#include "services/encoder/encoder.h"
+
+namespace plexus {
+namespace {
+
+class EncoderService : public v1::Encoder::Service {
+ public:
+  EncoderService(const Model& model, const EncoderOptions& options,
+                 std::unique_ptr<encoder::Encoder> encoder)
+      : model_(model),
+        encoder_(std::move(encoder)),
+        // A trace must show every item being computed.
+        batcher_({.max_items = Tower::kMaxItems,
+                  .max_waiting = options.max_waiting,
+                  .cache_bytes = options.trace == nullptr ? options.cache_bytes : 0},
+                 std::bind_front(&encoder::Encoder::Run, encoder_.get())) {}
+
+  grpc::Status Encode(grpc::ServerContext* context, const v1::EncodeRequest* request,
+                      v1::EncodeResponse* response) override {
+    const absl::Status status = Handle(*request, [&] { return context->IsCancelled(); }, *response);
+    outcomes_.Count(status);
+    return ToGrpc(status);
+  }
+
+ private:
+  absl::Status Handle(const v1::EncodeRequest& request, absl::FunctionRef<bool()> cancelled,
+                      v1::EncodeResponse& response) {
+    ASSIGN_OR_RETURN(encoder::Item item, ReadItem(request));
+    item.no_store = request.no_store();
+    ASSIGN_OR_RETURN(const encoder::Rows rows,
+                     batcher_.Encode(std::move(item), request.cache_salt(), cancelled));
+    const int64_t hidden = model_.recipe.decoder.hidden;
+    *response.mutable_rows() = MakeFloatTensor(*rows, {std::ssize(*rows) / hidden, hidden});
+    return absl::OkStatus();
+  }
+
+  absl::StatusOr<encoder::Item> ReadItem(const v1::EncodeRequest& request) const {
+    RETURN_IF_ERROR(CheckFingerprint(request.fingerprint(), model_.fingerprint));
+    const v1::Tensor& features = request.features();
+    if (request.modality() == v1::MODALITY_AUDIO && model_.audio() != nullptr) {
+      ASSIGN_OR_RETURN(
+          std::vector<float> frames,
+          At("features", ReadFloatRows(features, {model_.audio()->features.mel_bins})));
+      return encoder_->Clip(std::move(frames));
+    }
+    if (request.modality() == v1::MODALITY_IMAGE && model_.vision() != nullptr) {
+      ASSIGN_OR_RETURN(const std::span<const uint8_t> pixels, At("features", ReadPixels(features)));
+      const ImageSize size{static_cast<int>(features.shape(1)),
+                           static_cast<int>(features.shape(0))};
+      return encoder_->Image(pixels, size);
+    }
+    return Invalid("modality is %s, for which no tower is loaded",
+                   v1::Modality_Name(request.modality()));
+  }
+
+  const Model model_;
+  const std::unique_ptr<encoder::Encoder> encoder_;
+  const Outcomes outcomes_{"encoder"};
+  encoder::Batcher batcher_;
+};
+
+}  // namespace
+
+absl::StatusOr<std::shared_ptr<grpc::Service>> MakeEncoderService(const Model& model,
+                                                                  Backend& backend,
+                                                                  const EncoderOptions& options) {
+  ASSIGN_OR_RETURN(auto encoder, encoder::Encoder::Load(model, backend, options.trace));
+  return std::make_shared<EncoderService>(model, options, std::move(encoder));
+}
+
+}  // namespace plexus

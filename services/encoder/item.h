@@ -1,0 +1,28 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <vector>
+
+#include "common/models/media_spec.h"
+
+namespace plexus::encoder {
+
+// A clip or an image that its tower can take. Only one of `frames` and `pixels` is filled.
+struct Item {
+  std::vector<float> frames;    // [frames, mel bins]
+  std::vector<uint8_t> pixels;  // [height, width, 3]
+  ImageSize size;
+  int64_t rows = 0;  // That it will make.
+  // Items of a kind join a batch while their costs add up to no more than its capacity.
+  int64_t cost = 0;
+  int64_t batch_capacity = 0;
+  bool no_store = false;  // Whether its rows stay out of the cache.
+
+  bool is_image() const { return !pixels.empty(); }
+};
+
+// [rows, the decoder's hidden size]
+using Rows = std::shared_ptr<const std::vector<float>>;
+
+}  // namespace plexus::encoder

@@ -1,0 +1,54 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "common/base/status.h"
+#include "services/media/container.h"
+#include "services/media/ffmpeg.h"
+
+namespace plexus {
+
+// The packets of a file's sound track. FFmpeg plays on past damage, which would lose words
+// unnoticed, so this class checks that no stretch is missing. Not thread-safe.
+class AudioTrack {
+ public:
+  // Takes the file's default sound track, or else its first. `file` must outlive the track.
+  static absl::StatusOr<std::unique_ptr<AudioTrack>> Open(std::string_view file);
+
+  // A decoder for the packets, if the codec is one of those allowed.
+  absl::StatusOr<FfmpegPtr<AVCodecContext>> OpenDecoder() const;
+
+  // Replaces `packet` with the next one, and returns false if there is none. Leaves it empty if
+  // the file's next packet is another track's, so that no call takes long.
+  absl::StatusOr<bool> Read(AVPacket& packet);
+
+  // The length that the file's header states, where that is a count and not an estimate.
+  std::optional<double> declared_seconds() const;
+
+  double progress() const { return container_->progress(); }
+
+  // An error about damage at the last packet read.
+  absl::Status Damaged(std::string_view cause) const;
+
+ private:
+  AudioTrack() = default;
+
+  absl::Status ChooseStream();
+  absl::Status CheckNothingSkipped(const AVPacket& packet);
+  absl::Status CheckComplete() const;
+  bool FormatIsOneOf(const char* names) const;
+
+  // What the container reads in place of the file, if that needed rewriting.
+  std::optional<std::string> rewritten_;
+  std::unique_ptr<Container> container_;
+  const AVStream* stream_ = nullptr;
+  // Where the last packet ended.
+  std::optional<double> end_seconds_;
+  std::optional<int64_t> end_offset_;
+};
+
+}  // namespace plexus

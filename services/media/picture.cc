@@ -1,0 +1,47 @@
+#include "services/media/picture.h"
+
+#include <algorithm>
+#include <cstring>
+#include <utility>
+
+namespace plexus {
+
+absl::Status CheckImageSize(ImageSize size) {
+  if (size.width < 1 || size.height < 1) {
+    return Invalid("the image is damaged: it declares %d x %d pixels", size.width, size.height);
+  }
+  if (int64_t{size.width} * size.height > kMaxImagePixels ||
+      std::max(size.width, size.height) > kMaxImageSide) {
+    return Invalid(
+        "the image has %d x %d pixels, but may have at most %d, and %d a side; scale it down",
+        size.width, size.height, kMaxImagePixels, kMaxImageSide);
+  }
+  return absl::OkStatus();
+}
+
+Picture Picture::White(ImageSize size) {
+  return {size, std::vector<uint8_t>(int64_t{size.width} * size.height * kChannels, 255)};
+}
+
+Picture Orient(Picture stored, Orientation orientation) {
+  if (orientation == Orientation{}) return stored;
+  ImageSize size = stored.size;
+  int64_t x_step = Picture::kChannels;
+  int64_t y_step = stored.row_bytes();
+  if (orientation.swaps_axes) {
+    std::swap(size.width, size.height);
+    std::swap(x_step, y_step);
+  }
+  Picture upright = Picture::White(size);
+  for (int y = 0; y < size.height; ++y) {
+    const uint8_t* line = stored.row(0) + (orientation.flips_y ? size.height - 1 - y : y) * y_step;
+    uint8_t* out = upright.row(y);
+    for (int x = 0; x < size.width; ++x, out += Picture::kChannels) {
+      std::memcpy(out, line + (orientation.flips_x ? size.width - 1 - x : x) * x_step,
+                  Picture::kChannels);
+    }
+  }
+  return upright;
+}
+
+}  // namespace plexus

@@ -1,0 +1,246 @@
+"""The files that people really have decode whole, and damaged ones are refused."""
+
+import functools
+import random
+import struct
+import subprocess
+import tempfile
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from tests.support.paths import BIN, FFMPEG, shared
+
+RATE = 16000
+VIDEO = "-f lavfi -i testsrc=size=32x32:rate=5:duration=5"
+
+# These say exactly where the sound starts and ends.
+EXACT = {
+    "wav-24-bit": "-ar 24000 -c:a pcm_s24le -f wav",
+    "aiff": "-ar 44100 -f aiff",
+    "flac": "-ar 44100 -f flac",
+    "alac": "-ar 44100 -c:a alac -f ipod",
+    "mp3": "-ar 44100 -b:a 128k -f mp3",
+    "mp3-16k": "-ar 16000 -b:a 64k -f mp3",
+    "m4a": "-ar 44100 -c:a aac -f ipod",
+    "m4a-8k": "-ar 8000 -c:a aac -f ipod",
+    "ogg-vorbis": "-ar 44100 -c:a libvorbis -f ogg",
+    "ogg-opus": "-c:a libopus -f ogg",
+    "webm": "-c:a libopus -f webm",
+    "webm-live": "-c:a libopus -live 1 -f webm",
+    "mp4-video": f"{VIDEO} -c:v mpeg4 -c:a aac -f mp4",
+    "webm-video": f"{VIDEO} -c:v libvpx -c:a libopus -f webm",
+}
+# These leave some of the codec's delay or padding in.
+PADDED = {
+    "aac": "-c:a aac -f adts",
+    "mp3-bare": "-b:a 128k -write_xing 0 -f mp3",
+    "mp4-fragments": "-c:a aac -movflags empty_moov -frag_duration 500000 -f mp4",
+    "webm-vorbis": "-c:a libvorbis -f webm",
+    "wav-adpcm": "-c:a adpcm_ima_wav -f wav",
+    "wma": "-c:a wmav2 -f asf",
+    "ac3": "-f ac3",
+    "ts-video": f"{VIDEO} -c:v mpeg2video -c:a aac -f mpegts",
+    "avi-video": f"{VIDEO} -c:v mpeg4 -c:a mp3 -f avi",
+    "flv-video": f"{VIDEO} -c:v flv -c:a aac -f flv",
+}
+FORMATS = EXACT | PADDED
+
+
+def chirp(seconds, rate):
+    """A tone that rises and falls, so that a shift in time shows."""
+    t = np.arange(round(seconds * rate)) / rate
+    return (0.4 * np.sin(2 * np.pi * 600 * t + 300 * np.sin(2 * t))).astype(np.float32)
+
+
+@functools.cache
+def encode(options, seconds=4):
+    source = "-f f32le -ar 48000 -ac 2 -i -"
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder) / "clip"
+        command = [FFMPEG, "-v", "error", *source.split(), *options.split(), path]
+        subprocess.run(command, input=chirp(seconds, 48000).repeat(2).tobytes(), check=True)
+        return path.read_bytes()
+
+
+def run(file):
+    return subprocess.run([BIN / "decode_audio"], input=file, capture_output=True, timeout=60)
+
+
+def decode(file):
+    result = run(file)
+    assert (result.returncode, result.stderr.decode()) == (0, "")
+    return np.frombuffer(result.stdout, np.float32)
+
+
+def refusal(file):
+    result = run(file)
+    assert result.returncode == 1
+    (line,) = result.stderr.decode().splitlines()
+    assert line.startswith("INVALID_ARGUMENT")
+    return line
+
+
+def rms(samples):
+    return np.sqrt(np.mean(samples**2))
+
+
+@pytest.mark.parametrize("name", EXACT)
+def test_gives_the_waveform_that_was_encoded(name):
+    samples, expected = decode(encode(EXACT[name])), chirp(4, RATE)
+    assert len(samples) == len(expected)
+    assert rms(samples - expected) < 0.1 * rms(expected)
+
+
+@pytest.mark.parametrize("name", PADDED)
+def test_gives_all_the_sound_where_the_length_is_not_stated(name):
+    samples = decode(encode(PADDED[name]))
+    assert len(samples) / RATE == pytest.approx(4, abs=0.1)
+    assert rms(samples) == pytest.approx(rms(chirp(4, RATE)), rel=0.1)
+
+
+@pytest.mark.parametrize("name", ["mp3", "m4a", "ogg-vorbis", "webm"])
+def test_padding_does_not_push_thirty_seconds_over_the_limit(name):
+    assert len(decode(encode(f"-ac 1 {EXACT[name]}", 30))) == 30 * RATE
+
+
+def test_m4a_is_the_same_wherever_its_index_is():
+    last, first = encode(EXACT["m4a"]), encode(f"{EXACT['m4a']} -movflags faststart")
+    assert last.index(b"moov") > last.index(b"mdat")
+    assert first.index(b"moov") < first.index(b"mdat")
+    np.testing.assert_array_equal(decode(last), decode(first))
+
+
+@pytest.mark.parametrize(("magic", "size"), [(b"#!AMR\n", 12), (b"#!AMR-WB\n", 17)])
+def test_amr_gives_twenty_milliseconds_a_frame(magic, size):
+    # FFmpeg cannot encode AMR, but any bits make a frame of the lowest mode.
+    generator = random.Random(1)
+    frames = b"".join(b"\x04" + generator.randbytes(size) for _ in range(50))
+    assert len(decode(magic + frames)) == RATE
+
+
+@pytest.mark.parametrize("muxer", ["mp3", "adts", "adts -write_id3v2 1"])
+def test_rate_and_channels_may_change_where_files_were_joined(muxer):
+    first, second = encode(f"-ar 44100 -f {muxer}"), encode(f"-ar 22050 -ac 1 -f {muxer}", 2)
+    samples = decode(first + second)
+    assert len(samples) / RATE == pytest.approx(6, abs=0.2)
+    pitch = np.argmax(np.abs(np.fft.rfft(samples[-RATE:])))
+    assert 500 < pitch < 700
+
+
+def test_ogg_files_may_be_chained():
+    first, second = encode(EXACT["ogg-opus"]), encode(EXACT["ogg-opus"], 2)
+    assert len(decode(first + second)) / RATE == pytest.approx(6, abs=0.05)
+
+
+def test_a_pause_in_a_browser_recording_is_not_damage():
+    pause = r"-af asetpts=PTS+gte(T\,2)/TB"
+    assert len(decode(encode(f"{pause} {EXACT['webm']}"))) / RATE == pytest.approx(4, abs=0.05)
+
+
+@pytest.mark.parametrize("name", ["mp3-bare", "aac", "webm-live"])
+def test_a_recording_of_a_stream_may_stop_within_a_packet(name):
+    file = encode(FORMATS[name])
+    assert len(decode(file[: len(file) // 2])) / RATE == pytest.approx(2, abs=0.3)
+
+
+@pytest.mark.parametrize("tag", [b"TAG" + bytes(125), b"APETAGEX" + bytes(200), bytes(1000)])
+def test_an_mp3_may_end_in_a_tag_or_zeros(tag):
+    assert len(decode(encode(EXACT["mp3"]) + tag)) == 4 * RATE
+
+
+def test_an_mp3_much_larger_than_it_declares_keeps_its_padding_and_all_its_sound():
+    # FFmpeg takes such a file for several joined together, and drops the declared length.
+    plain, longer = decode(encode(EXACT["mp3"])), decode(encode(EXACT["mp3"]) + bytes(5000))
+    frame = 1152 * RATE // 44100
+    assert 0 <= len(longer) - len(plain) <= frame
+    np.testing.assert_array_equal(longer[: len(plain) - frame], plain[:-frame])
+
+
+@pytest.mark.parametrize("fill", [bytes, lambda size: random.Random(1).randbytes(size)])
+@pytest.mark.parametrize(
+    "name",
+    ["flac", "mp3", "mp3-bare", "m4a", "aac", "ogg-vorbis", "ogg-opus", "webm", "webm-live", "ac3"],
+)
+def test_damage_in_the_middle_is_refused(name, fill):
+    file = encode(FORMATS[name])
+    start, size = len(file) // 2, len(file) // 8
+    assert "damaged" in refusal(file[:start] + fill(size) + file[start + size :])
+
+
+@pytest.mark.parametrize(
+    "options",
+    [EXACT[name] for name in ("flac", "mp3", "m4a", "webm", "webm-video")]
+    + [f"{EXACT['m4a']} -movflags faststart"],
+)
+def test_a_file_with_less_than_it_declares_is_refused(options):
+    file = encode(options)
+    assert "cut short" in refusal(file[: len(file) // 2])
+
+
+def test_a_silent_film_is_refused():
+    assert "no audio track" in refusal(encode(f"{VIDEO} -an -c:v mpeg4 -f mp4"))
+
+
+def test_a_codec_off_the_list_is_refused_by_name():
+    assert "(tta) is not supported" in refusal(encode("-c:a tta -f matroska"))
+
+
+@pytest.mark.parametrize(
+    "playlist",
+    [
+        "ffconcat version 1.0\nfile {}\n",
+        "#EXTM3U\n#EXT-X-TARGETDURATION:4\n#EXTINF:4,\n{}\n#EXT-X-ENDLIST\n",
+    ],
+)
+def test_a_playlist_is_not_followed(playlist, tmp_path):
+    (tmp_path / "clip.mp3").write_bytes(encode(EXACT["mp3"]))
+    assert "not audio" in refusal(playlist.format(tmp_path / "clip.mp3").encode())
+
+
+def wav(encoding, width, order, data):
+    header = struct.pack(
+        ("<" if order == "little" else ">") + "4sI8sIHHIIHH4sI",
+        *(b"RIFF" if order == "little" else b"RIFX", 36 + len(data), b"WAVEfmt ", 16),
+        *(encoding, 1, RATE, RATE * width, width, 8 * width, b"data", len(data)),
+    )
+    return header + data
+
+
+@pytest.mark.parametrize("order", ["little", "big"])
+@pytest.mark.parametrize("width", range(2, 9))
+def test_wav_integers_of_every_width_and_byte_order(width, order):
+    values = np.arange(-32768, 32768, 257)
+    data = b"".join((int(v) << 8 * (width - 2)).to_bytes(width, order, signed=True) for v in values)
+    np.testing.assert_array_equal(decode(wav(1, width, order, data)), values / 32768)
+
+
+@pytest.mark.parametrize("order", ["little", "big"])
+@pytest.mark.parametrize("width", [4, 8])
+def test_wav_floats_of_every_width_and_byte_order(width, order):
+    values = chirp(0.1, RATE)
+    data = values.astype(np.dtype(f"f{width}").newbyteorder(order)).tobytes()
+    np.testing.assert_array_equal(decode(wav(3, width, order, data)), values)
+
+
+def test_every_wav_dialect_decodes():
+    files = sorted(shared("data/wav").glob("*.wav"))
+    assert files
+    for path in files:
+        samples = decode(path.read_bytes())
+        assert len(samples) > 0, path.name
+        assert np.abs(samples).max() < 1.5, path.name
+
+
+@pytest.mark.parametrize(
+    ("name", "twin"),
+    [
+        ("44100Hz-be-1ch-4bytes", "44100Hz-le-1ch-4bytes"),
+        ("44100Hz-le-1ch-4bytes-rf64", "44100Hz-le-1ch-4bytes"),
+        ("8000Hz-be-3ch-5S-24bit", "8000Hz-le-3ch-5S-24bit"),
+    ],
+)
+def test_wav_dialects_of_one_sound_agree(name, twin):
+    first, second = (decode(shared(f"data/wav/test-{n}.wav").read_bytes()) for n in (name, twin))
+    np.testing.assert_array_equal(first, second)

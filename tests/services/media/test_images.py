@@ -1,0 +1,280 @@
+"""Images decode as in Pillow and resize as in torchvision, and damaged ones are refused."""
+
+import io
+import random
+import struct
+import subprocess
+import tempfile
+import zlib
+from pathlib import Path
+
+import numpy as np
+import pytest
+import torch
+from PIL import Image, ImageOps
+from torchvision.transforms.v2 import functional
+
+from tests.support.paths import BIN, FFMPEG, shared
+
+# FFmpeg's inverse DCT may differ from libjpeg's by 1 in each plane. Blue is Y + 1.772 Cb.
+JPEG = 3
+# The same planes, but libwebp converts them in fixed point.
+WEBP = 1
+# Against the picture before it was coded, at the best quality.
+AVIF = 4
+
+
+def photo(width=67, height=45):
+    """Waves of colour under a ramp of alpha, with no symmetry."""
+    y, x = np.mgrid[:height, :width]
+    waves = [np.sin(x / 5 + y / 11), np.cos(y / 4), np.sin(x * y / 300)]
+    planes = [127.5 + 127 * wave for wave in waves] + [x * 255 / (width - 1)]
+    return Image.fromarray(np.stack(planes, axis=-1).astype(np.uint8))
+
+
+def save(image, kind, **options):
+    file = io.BytesIO()
+    image.save(file, kind, **options)
+    return file.getvalue()
+
+
+def avif(image, options=""):
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder) / "out.avif"
+        command = f"-v error -i - {options} -c:v libaom-av1 -crf 0 -cpu-used 8"
+        subprocess.run([FFMPEG, *command.split(), path], input=save(image, "PNG"), check=True)
+        return path.read_bytes()
+
+
+def run(file, *arguments):
+    command = [BIN / "decode_image", *map(str, arguments)]
+    return subprocess.run(command, input=file, capture_output=True, check=False, timeout=60)
+
+
+def decode(file, *arguments):
+    result = run(file, *arguments)
+    assert (result.returncode, result.stderr) == (0, b"")
+    return np.asarray(Image.open(io.BytesIO(result.stdout)))
+
+
+def refusal(file):
+    result = run(file)
+    assert result.returncode == 1
+    assert result.stderr.startswith(b"INVALID_ARGUMENT: ")
+    assert result.stderr.count(b"\n") == 1
+    return result.stderr.decode()
+
+
+def on_white(image):
+    # Pillow clips 16-bit grey, where for 16-bit colour it keeps the high byte.
+    if image.mode.startswith("I;16"):
+        image = Image.fromarray((np.asarray(image) >> 8).astype(np.uint8))
+    white = Image.new("RGBA", image.size, "white")
+    return np.asarray(Image.alpha_composite(white, image.convert("RGBA")).convert("RGB"))
+
+
+def pillow(file):
+    return on_white(ImageOps.exif_transpose(Image.open(io.BytesIO(file))))
+
+
+def error(ours, theirs):
+    assert ours.shape == theirs.shape
+    return np.abs(ours.astype(int) - theirs).max()
+
+
+ANIMATED = {"save_all": True, "append_images": [photo().rotate(180)]}
+# The format, Pillow's mode, the options for saving, and the tolerance.
+KINDS = {
+    "jpeg-420": ("JPEG", "RGB", {}, JPEG),
+    "jpeg-422": ("JPEG", "RGB", {"subsampling": 1}, JPEG),
+    "jpeg-444": ("JPEG", "RGB", {"subsampling": 0}, JPEG),
+    "jpeg-progressive": ("JPEG", "RGB", {"progressive": True}, JPEG),
+    "jpeg-restarts": ("JPEG", "RGB", {"restart_marker_blocks": 2}, JPEG),
+    "jpeg-rgb": ("JPEG", "RGB", {"keep_rgb": True}, 1),
+    "jpeg-grey": ("JPEG", "L", {}, 1),
+    "jpeg-cmyk": ("JPEG", "CMYK", {}, JPEG),
+    "png": ("PNG", "RGBA", {}, 0),
+    "png-animated": ("PNG", "RGBA", ANIMATED, 0),
+    "webp": ("WEBP", "RGB", {}, WEBP),
+    "webp-alpha": ("WEBP", "RGBA", {}, WEBP),
+    "webp-lossless": ("WEBP", "RGBA", {"lossless": True}, 0),
+    "webp-animated": ("WEBP", "RGBA", {"lossless": True, **ANIMATED}, 0),
+    "gif": ("GIF", "P", {}, 0),
+    "gif-transparent": ("GIF", "P", {"transparency": 3}, 0),
+    "gif-animated": ("GIF", "RGB", ANIMATED, 0),
+    "bmp": ("BMP", "RGB", {}, 0),
+    "bmp-32-bit": ("BMP", "RGBA", {}, 0),
+    "bmp-palette": ("BMP", "P", {}, 0),
+    "bmp-1-bit": ("BMP", "1", {}, 0),
+    "tiff": ("TIFF", "RGB", {}, 0),
+    "tiff-lzw": ("TIFF", "RGBA", {"compression": "tiff_lzw"}, 0),
+    "tiff-palette": ("TIFF", "P", {"compression": "tiff_adobe_deflate"}, 0),
+    "tiff-cmyk": ("TIFF", "CMYK", {}, 1),
+    "tiff-fax": ("TIFF", "1", {"compression": "group4"}, 0),
+}
+
+
+def sample(name):
+    if name == "avif":
+        return avif(photo().convert("RGB"))
+    kind, mode, options, _ = KINDS[name]
+    image = photo() if mode == "RGBA" else photo().convert("RGB").convert(mode)
+    return save(image, kind, **options)
+
+
+@pytest.mark.parametrize("name", KINDS)
+def test_pixels_are_pillows(name):
+    file = sample(name)
+    assert error(decode(file), pillow(file)) <= KINDS[name][-1]
+
+
+def test_png_suite_is_exact():
+    paths = sorted(shared("data/png").glob("*.png"))
+    assert len(paths) > 100
+    wrong = [p.name for p in paths if error(decode(p.read_bytes()), pillow(p.read_bytes())) > 0]
+    assert wrong == []
+
+
+@pytest.mark.parametrize("name", ["jpeg-420", "png", "webp-lossless", "tiff"])
+def test_every_exif_orientation_comes_out_upright(name):
+    kind, mode, options, tolerance = KINDS[name]
+    for orientation in range(1, 9):
+        exif = Image.Exif()
+        exif[0x0112] = orientation
+        file = save(photo().convert(mode), kind, exif=exif, **options)
+        assert error(decode(file), pillow(file)) <= tolerance, orientation
+
+
+@pytest.mark.parametrize("orientation", range(9))
+def test_camera_jpegs_come_out_the_same_way_up(orientation):
+    file, upright = (shared(f"data/exif/Landscape_{n}.jpg").read_bytes() for n in (orientation, 1))
+    ours = decode(file)
+    assert error(ours, pillow(file)) <= JPEG
+    # Each has its own number drawn on it.
+    assert np.abs(ours.astype(int) - pillow(upright)).mean() < 3
+
+
+def test_bytes_after_a_jpeg_are_ignored():
+    file = sample("jpeg-420")
+    assert error(decode(file + sample("jpeg-grey")[:-99]), decode(file)) == 0
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        "-pix_fmt yuv444p -color_range pc",
+        "-pix_fmt yuv444p10le -color_range tv -colorspace bt709",
+        "-pix_fmt gbrp",
+    ],
+)
+def test_avif_colours(options):
+    image = photo().convert("RGB")
+    assert error(decode(avif(image, options)), on_white(image)) <= AVIF
+
+
+def test_avif_alpha():
+    options = "-filter_complex [0]format=gbrp[c];[0]alphaextract,setparams=colorspace=unknown[a]"
+    options += " -map [c] -map [a]"
+    assert error(decode(avif(photo(), options)), on_white(photo())) <= AVIF
+
+
+def test_a_phones_tiled_heic_is_what_ffmpeg_shows():
+    path = shared("data/heic/phone.heic")
+    command = [FFMPEG, "-v", "quiet", "-i", path, "-f", "image2pipe", "-c:v", "ppm", "-"]
+    shown = Image.open(io.BytesIO(subprocess.run(command, capture_output=True, check=True).stdout))
+    ours = decode(path.read_bytes())
+    assert ours.shape == (3313, 2566, 3)
+    # The command rounds odd sides down, and interpolates chroma in its own way.
+    assert np.abs(ours[: shown.height, : shown.width].astype(int) - np.asarray(shown)).mean() < 1
+
+
+def test_a_heic_cut_short_is_refused():
+    assert "cut short" in refusal(shared("data/heic/phone.heic").read_bytes()[:20000])
+
+
+@pytest.mark.parametrize("method", ["bilinear", "bicubic"])
+def test_resizing_equals_torchvision(method):
+    rng = np.random.default_rng(0)
+    cases = [
+        ((640, 480), (768, 768)),
+        ((1920, 1080), (1056, 576)),
+        ((4000, 10), (13440, 48)),
+        ((768, 900), (768, 768)),
+        ((900, 768), (768, 768)),
+        ((48, 48), (48, 48)),
+        ((2, 3), (96, 96)),
+        ((3001, 2), (2, 3)),
+        *rng.integers(2, 200, (16, 2, 2)).tolist(),
+    ]
+    for (width, height), (new_width, new_height) in cases:
+        noise = rng.integers(0, 256, (height, width, 3), np.uint8)
+        expected = functional.resize(
+            torch.from_numpy(noise).permute(2, 0, 1).contiguous(),
+            [new_height, new_width],
+            functional.InterpolationMode(method),
+            antialias=True,
+        )
+        ours = decode(save(Image.fromarray(noise), "BMP"), new_width, new_height, method)
+        assert error(ours, expected.permute(1, 2, 0).numpy()) == 0, (width, height)
+
+
+@pytest.mark.parametrize("name", [*KINDS, "avif"])
+def test_a_file_cut_short_is_refused_unless_no_pixel_is_lost(name):
+    file = sample(name)
+    whole = run(file).stdout
+    assert whole
+    for share in (0.05, 0.6, 0.97):
+        result = run(file[: int(len(file) * share)])
+        assert result.stdout == whole or b"cut short" in result.stderr, share
+
+
+@pytest.mark.parametrize("name", ["jpeg-420", "png", "webp", "gif", "bmp", "tiff", "avif"])
+def test_damage_never_crashes(name):
+    rng = random.Random(0)
+    whole = sample(name)
+    for _ in range(6):
+        file = bytearray(whole)
+        for _ in range(3):
+            file[rng.randrange(400)] = rng.randrange(256)
+        result = run(bytes(file))
+        assert result.returncode == 0 or result.stderr.startswith(b"INVALID_ARGUMENT: ")
+
+
+@pytest.mark.parametrize(
+    "file",
+    [
+        b"BMX bikes are small.",
+        b'<svg xmlns="http://www.w3.org/2000/svg" width="9" height="9"/>',
+        b"\0\0\0\x14ftypisom\0\0\0\0mp41",
+        b"RIFF\x04\0\0\0WAVE",
+    ],
+)
+def test_other_files_are_not_images(file):
+    assert "not an image" in refusal(file)
+
+
+def test_a_tiff_with_a_damaged_strip_is_refused():
+    file = bytearray(sample("tiff-palette"))
+    file[100:200] = bytes(100)
+    assert "damaged" in refusal(bytes(file))
+
+
+def test_floating_point_pixels_are_refused():
+    assert "TIFF" in refusal(save(photo().convert("F"), "TIFF"))
+
+
+@pytest.mark.parametrize("side", [9000, 60000])
+def test_the_size_in_the_header_is_enough_to_refuse_a_huge_image(side):
+    png, jpeg, gif = (bytearray(sample(name)) for name in ("png", "jpeg-420", "gif"))
+    struct.pack_into(">II", png, 16, side, side)
+    struct.pack_into(">I", png, 29, zlib.crc32(png[12:29]))
+    struct.pack_into(">HH", jpeg, jpeg.index(b"\xff\xc0") + 5, side, side)
+    struct.pack_into("<HH", gif, 6, side, side)
+    # The JPEG decoder first checks that there are bytes enough for the size.
+    jpeg[-2:-2] = bytes(side * side // 100 if side < 10000 else 0)
+    for file in (png, jpeg, gif):
+        assert f"{side} x {side} pixels" in refusal(bytes(file)), file[:4]
+
+
+def test_a_very_long_side_is_refused():
+    assert "65535 a side" in refusal(save(Image.new("L", (1, 65536)), "PNG"))
