@@ -1,0 +1,124 @@
+#include <unistd.h>
+
+#include <iostream>
+#include <string_view>
+#include <utility>
+
+#include "absl/strings/ascii.h"
+#include "absl/strings/strip.h"
+#include "common/base/file.h"
+#include "common/base/utf8.h"
+#include "services/cli/chat_client.h"
+
+namespace plexus::cli {
+namespace {
+
+absl::Status AddText(std::string_view text, v1::ChatMessage& message) {
+  if (!IsValidUtf8(text)) return Invalid("the message is not valid UTF-8");
+  message.add_parts()->set_text(text);
+  return absl::OkStatus();
+}
+
+absl::Status AddMedia(const Attachment& attachment, v1::ChatMessage& message) {
+  ASSIGN_OR_RETURN(std::string file, ReadFile(attachment.path));
+  v1::ChatPart& part = *message.add_parts();
+  *(attachment.kind == Attachment::kAudio ? part.mutable_audio() : part.mutable_image()) =
+      std::move(file);
+  return absl::OkStatus();
+}
+
+// The turns so far, and the cluster that continues them.
+class Conversation {
+ public:
+  Conversation(const Cluster& cluster, const ChatFlags& flags) : cluster_(cluster) {
+    request_.set_image_budget(flags.image_budget);
+    if (flags.temperature) request_.mutable_sampling()->set_temperature(*flags.temperature);
+    if (flags.max_tokens) request_.set_max_tokens(*flags.max_tokens);
+  }
+
+  // Prints the reply as it comes. A message that fails is forgotten.
+  absl::Status Say(v1::ChatMessage message) {
+    message.set_role("user");
+    *request_.add_messages() = std::move(message);
+    std::string reply;
+    absl::Status status = Complete(cluster_, request_, [&](const v1::ChatResponse& response) {
+      reply += response.text();
+      std::cout << response.text() << std::flush;
+    });
+    if (status.ok() || !reply.empty()) std::cout << '\n' << std::flush;
+    if (!status.ok()) {
+      request_.mutable_messages()->RemoveLast();
+      return status;
+    }
+    v1::ChatMessage& turn = *request_.add_messages();
+    turn.set_role("assistant");
+    turn.add_parts()->set_text(std::move(reply));
+    return absl::OkStatus();
+  }
+
+  void Clear() { request_.clear_messages(); }
+
+ private:
+  const Cluster& cluster_;
+  v1::ChatRequest request_;
+};
+
+// Acts on one line of input. `attached` holds the media for the next message.
+absl::Status Interpret(std::string_view line, v1::ChatMessage& attached,
+                       Conversation& conversation) {
+  line = absl::StripTrailingAsciiWhitespace(line);
+  for (const auto& [command, kind] :
+       {std::pair("/audio ", Attachment::kAudio), std::pair("/image ", Attachment::kImage)}) {
+    if (absl::ConsumePrefix(&line, command)) {
+      return AddMedia({kind, std::string(absl::StripLeadingAsciiWhitespace(line))}, attached);
+    }
+  }
+  if (line == "/clear") {
+    attached.Clear();
+    conversation.Clear();
+    return absl::OkStatus();
+  }
+  v1::ChatMessage message;
+  if (!line.empty()) {
+    RETURN_IF_ERROR(AddText(line, message));
+  }
+  message.MergeFrom(std::exchange(attached, {}));
+  return message.parts().empty() ? absl::OkStatus() : conversation.Say(std::move(message));
+}
+
+absl::Status Converse(Conversation& conversation) {
+  const bool terminal = isatty(STDIN_FILENO) != 0;
+  if (terminal) {
+    std::cerr << "Type a message. /audio FILE and /image FILE attach media to the next, /clear "
+                 "starts again, Ctrl-C stops a reply, and Ctrl-D leaves.\n> ";
+  }
+  v1::ChatMessage attached;
+  for (std::string line; std::getline(std::cin, line);) {
+    absl::Status status = Interpret(line, attached, conversation);
+    if (!status.ok() && !terminal) return status;
+    if (!status.ok()) std::cerr << status.message() << '\n';
+    if (terminal) std::cerr << "> ";
+  }
+  if (terminal) std::cerr << '\n';
+  return absl::OkStatus();
+}
+
+}  // namespace
+
+absl::Status Chat(const ModelFlags& model, const ChatFlags& flags) {
+  // Files are read first, so that a wrong name does not cost a model load.
+  v1::ChatMessage message;
+  if (flags.prompt) {
+    RETURN_IF_ERROR(AddText(*flags.prompt, message));
+  }
+  for (const Attachment& attachment : flags.media) {
+    RETURN_IF_ERROR(AddMedia(attachment, message));
+  }
+
+  Cluster cluster;
+  RETURN_IF_ERROR(cluster.Start(model, {}));
+  Conversation conversation(cluster, flags);
+  return message.parts().empty() ? Converse(conversation) : conversation.Say(std::move(message));
+}
+
+}  // namespace plexus::cli

@@ -1,0 +1,14 @@
+#pragma once
+
+#include "absl/functional/function_ref.h"
+#include "plexus/v1/chat.pb.h"
+#include "services/cli/cluster.h"
+
+namespace plexus::cli {
+
+// Sends a request to a started cluster's gateway, and passes on each message of the reply.
+// Ctrl-C cancels it.
+absl::Status Complete(const Cluster& cluster, const v1::ChatRequest& request,
+                      absl::FunctionRef<void(const v1::ChatResponse&)> receive);
+
+}  // namespace plexus::cli

@@ -1,0 +1,87 @@
+// The subcommands, and the flags that main() parses for them.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "common/base/status.h"
+#include "common/models/recipe/model.h"
+#include "services/decoder/limits.h"
+#include "services/encoder/encoder_service.h"
+#include "services/gateway/options.h"
+
+namespace plexus::cli {
+
+struct ModelFlags {
+  std::string model;  // A folder, a GGUF file or a Hugging Face id.
+  ModelOptions options;
+  int threads = 1;
+  DecoderLimits decoder;  // Its max_waiting holds for every stage.
+  int64_t encoder_cache = EncoderOptions().cache_bytes;
+};
+
+struct NamedModel {
+  std::string name;  // What clients call it.
+  Model model;
+};
+
+// Downloads the model if need be, and opens it.
+absl::StatusOr<NamedModel> FindModel(const ModelFlags& flags);
+
+struct ServeFlags {
+  std::string host = "127.0.0.1";
+  int port = 8080;
+  // The first of four ports for gRPC. Unset, the services are reachable only within the process.
+  std::optional<int> grpc_port;
+  GatewayOptions gateway;
+  std::string api_key_file;
+  double max_duration = 12 * 3600;
+};
+
+// Runs until SIGINT or SIGTERM.
+absl::Status Serve(const ModelFlags& model, const ServeFlags& flags);
+
+struct Attachment {
+  enum Kind { kAudio, kImage };
+
+  Kind kind;
+  std::string path;
+};
+
+struct ChatFlags {
+  std::optional<std::string> prompt;
+  std::vector<Attachment> media;  // In the order given.
+  std::optional<float> temperature;
+  std::optional<int> max_tokens;
+  int image_budget = 0;  // 0 for the model's own.
+};
+
+// Prints the reply to one message or, if the flags hold none, to each line of standard input.
+absl::Status Chat(const ModelFlags& model, const ChatFlags& flags);
+
+struct TranscribeFlags {
+  std::vector<std::string> files;
+  std::string format = "text";
+  TranscriptionRequest request;
+  TranscriptionOptions options;
+};
+
+// Prints each file's transcript. A file that fails does not stop the rest.
+absl::Status Transcribe(const ModelFlags& model, const TranscribeFlags& flags);
+
+struct TraceFlags {
+  std::string request;  // A file that holds a ChatRequest as JSON.
+  std::string output;
+};
+
+// Runs one request, and writes every named intermediate to a safetensors file.
+absl::Status Trace(const ModelFlags& model, const TraceFlags& flags);
+
+// Prints what a model is and what it needs, without loading its weights.
+absl::Status Inspect(const ModelFlags& flags);
+
+// Prints the model's folder or GGUF file, after downloading it if need be.
+absl::Status Download(const std::string& model);
+
+}  // namespace plexus::cli

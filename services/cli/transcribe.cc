@@ -1,0 +1,84 @@
+#include <unistd.h>
+
+#include <cmath>
+#include <iostream>
+
+#include "services/cli/cluster.h"
+#include "services/cli/commands.h"
+#include "services/gateway/transcription/formats.h"
+
+namespace plexus::cli {
+namespace {
+
+// One line that is redrawn on a terminal. Elsewhere, a new line for each tenth of the work.
+class ProgressBar {
+ public:
+  explicit ProgressBar(std::string name) : name_(std::move(name)) {}
+  ~ProgressBar() { Hide(); }
+
+  void Show(const Transcript& transcript) {
+    constexpr int kWidth = 30;
+    const int tenths = static_cast<int>(transcript.progress * 10);
+    if (!is_terminal_ && std::exchange(tenths_, tenths) == tenths) return;
+    const int filled = static_cast<int>(transcript.progress * kWidth);
+    const int64_t seconds = std::llround(transcript.seconds);
+    absl::FPrintF(stderr, "%s[%s%s] %3.0f%% %d:%02d %s%s", is_terminal_ ? "\r" : "",
+                  std::string(filled, '#'), std::string(kWidth - filled, '.'),
+                  100 * transcript.progress, seconds / 60, seconds % 60, name_,
+                  is_terminal_ ? "" : "\n");
+  }
+
+  void Hide() const {
+    if (is_terminal_) std::cerr << "\r\x1b[K";
+  }
+
+ private:
+  const std::string name_;
+  const bool is_terminal_ = isatty(STDERR_FILENO) != 0;
+  int tenths_ = -1;
+};
+
+absl::Status TranscribeFile(const Gateway& gateway, const TranscribeFlags& flags,
+                            TranscriptFormat format, const std::string& path) {
+  ASSIGN_OR_RETURN(const std::unique_ptr<Spool> file,
+                   Spool::Read(path == "-" ? "/dev/stdin" : path));
+  ProgressBar bar(std::filesystem::path(path).filename().string().substr(0, 32));
+  bar.Show({});
+  ASSIGN_OR_RETURN(const Transcript transcript,
+                   At(path, gateway.Transcribe(flags.request, *file, [&](const Transcript& so_far) {
+                     bar.Show(so_far);
+                   })));
+  bar.Hide();
+  const std::string text = TranscriptWriter{flags.request}.Whole(transcript, format);
+  std::cout << text << (text.ends_with('\n') ? "" : "\n") << std::flush;
+  return absl::OkStatus();
+}
+
+}  // namespace
+
+absl::Status Transcribe(const ModelFlags& model, const TranscribeFlags& flags) {
+  ASSIGN_OR_RETURN(const TranscriptFormat format,
+                   At("--format", ParseTranscriptFormat(flags.format)));
+  // First, so that a wrong name does not cost a model load.
+  for (const std::string& path : flags.files) {
+    if (path != "-" && access(path.c_str(), R_OK) != 0)
+      return absl::ErrnoToStatus(errno, "cannot read " + path);
+  }
+  ModelFlags listener = model;
+  listener.options.vision = false;
+  Cluster cluster({.transcription = flags.options});
+  RETURN_IF_ERROR(cluster.Start(listener, {}));
+
+  int failures = 0;
+  for (const std::string& path : flags.files) {
+    absl::Status status = TranscribeFile(cluster.gateway(), flags, format, path);
+    if (status.ok()) continue;
+    if (flags.files.size() == 1) return status;
+    std::cerr << "plexus: " << status.message() << '\n';
+    ++failures;
+  }
+  return failures == 0 ? absl::OkStatus()
+                       : Invalid("%d of %d files failed", failures, flags.files.size());
+}
+
+}  // namespace plexus::cli

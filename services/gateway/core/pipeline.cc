@@ -1,0 +1,233 @@
+#include "services/gateway/core/pipeline.h"
+
+#include <algorithm>
+#include <future>
+#include <mutex>
+#include <random>
+#include <string>
+#include <utility>
+
+#include "absl/cleanup/cleanup.h"
+#include "absl/log/check.h"
+#include "services/gateway/core/field_error.h"
+#include "services/gateway/core/reply_builder.h"
+
+namespace plexus::gateway {
+namespace {
+
+std::vector<std::string> ControlSpellings(const ModelInfo& model) {
+  std::vector<std::string> spellings;
+  spellings.reserve(model.special_tokens.size() + model.media.size());
+  for (const auto& [name, spelling] : model.special_tokens) spellings.push_back(spelling);
+  for (const MediaFormat& format : model.media) spellings.push_back(format.placeholder);
+  return spellings;
+}
+
+uint64_t RandomSeed() {
+  std::random_device device;
+  return std::uniform_int_distribution<uint64_t>()(device);
+}
+
+SamplingOptions ResolveSampling(SamplingOptions sampling, const SamplingOptions& defaults) {
+  const auto fill = [](auto& option, const auto& usual) {
+    if (!option) option = usual;
+  };
+  fill(sampling.temperature, defaults.temperature);
+  fill(sampling.top_k, defaults.top_k);
+  fill(sampling.top_p, defaults.top_p);
+  fill(sampling.min_p, defaults.min_p);
+  fill(sampling.repetition_penalty, defaults.repetition_penalty);
+  if (!sampling.seed) sampling.seed = RandomSeed();
+  if (sampling.top_p == 0) {  // The likeliest token is always kept.
+    sampling.top_k = 1;
+    sampling.top_p = 1;
+  }
+  return sampling;
+}
+
+}  // namespace
+
+Pipeline::Pipeline(ModelInfo model, std::unique_ptr<Stages> stages)
+    : model_(std::move(model)), stages_(std::move(stages)) {}
+
+absl::StatusOr<std::unique_ptr<const Pipeline>> Pipeline::Create(ModelInfo model,
+                                                                 std::unique_ptr<Stages> stages) {
+  const std::string json = std::exchange(model.tokenizer_json, "");
+  std::unique_ptr<Pipeline> pipeline(new Pipeline(std::move(model), std::move(stages)));
+  ASSIGN_OR_RETURN(
+      pipeline->tokenizer_,
+      At("tokenizer.json", Tokenizer::FromJson(json, ControlSpellings(pipeline->model_))));
+  ASSIGN_OR_RETURN(pipeline->prompts_,
+                   PromptBuilder::Create(pipeline->model_, *pipeline->tokenizer_));
+  return pipeline;
+}
+
+absl::Status Pipeline::Run(Request request, const std::stop_token& stop,
+                           const ReplySink& sink) const {
+  return Track([&] { return Answer(request, stop, sink); });
+}
+
+absl::Status Pipeline::Track(absl::FunctionRef<absl::Status()> work) const {
+  const auto running = running_.Hold();
+  absl::Status status = work();
+  outcomes_.Count(status);
+  return status;
+}
+
+absl::Status Pipeline::Answer(Request& request, const std::stop_token& stop,
+                              const ReplySink& sink) const {
+  const Stopwatch watch;
+  RETURN_IF_ERROR(CheckOptions(request, model_.vocab_size));
+  StageTimes times;
+  ASSIGN_OR_RETURN(Generation generation, PreparePrompt(request, stop, times));
+  SetOptions(request, generation);
+  Stopwatch decoder_watch;
+  return RunChoices(request, generation, watch, stop, [&](Reply piece) {
+    (times.prefill == 0 ? times.prefill : times.decode) += decoder_watch.Lap();
+    if (piece.end) piece.end->times = times;
+    sink(piece);
+  });
+}
+
+// Each choice is a call of its own. The decoder's prefix cache spares them the prompt.
+absl::Status Pipeline::RunChoices(const Request& request, const Generation& first,
+                                  const Stopwatch& watch, const std::stop_token& stop,
+                                  absl::FunctionRef<void(Reply)> sink) const {
+  std::stop_source stop_all;
+  const std::stop_callback pass_on(stop, [&] { stop_all.request_stop(); });
+  std::mutex sink_mutex;
+  absl::Status failure;
+  const auto run = [&](int choice, const Generation& generation) {
+    absl::Status status =
+        RunChoice(request, generation, watch, stop_all.get_token(), [&](Reply piece) {
+          piece.choice = choice;
+          const std::scoped_lock lock(sink_mutex);
+          sink(std::move(piece));
+        });
+    if (status.ok()) return;
+    {
+      const std::scoped_lock lock(sink_mutex);
+      failure.Update(status);
+    }
+    stop_all.request_stop();
+  };
+
+  std::vector<std::future<void>> others;
+  const absl::Cleanup stop_on_exception = [&] { stop_all.request_stop(); };
+  for (int choice = 1; choice < request.choices; ++choice) {
+    Generation generation = first;
+    generation.sampling.seed = first.sampling.seed.value_or(0) + choice;
+    others.push_back(std::async(std::launch::async, run, choice, std::move(generation)));
+  }
+  run(0, first);
+  for (std::future<void>& other : others) other.get();
+  return failure;
+}
+
+absl::Status Pipeline::RunChoice(const Request& request, const Generation& generation,
+                                 Stopwatch watch, const std::stop_token& stop,
+                                 absl::FunctionRef<void(Reply)> sink) const {
+  ReplyBuilder reply(*tokenizer_, generation, request.stop);
+  bool is_first = true;
+  const absl::Status status = stages_->Generate(generation, stop, [&](const TokenBatch& batch) {
+    for (size_t i = 0; i < batch.tokens.size(); ++i) {
+      token_times_.Observe(watch, std::exchange(is_first, false));
+    }
+    sink(reply.Add(batch));
+    return !reply.finished();
+  });
+  if (reply.finished()) return absl::OkStatus();
+  if (status.ok()) return absl::InternalError("the decoder ended a reply without saying why");
+  return absl::IsInvalidArgument(status) ? AtField(request.prompt_field(), status) : status;
+}
+
+absl::Status Pipeline::CheckLength(int64_t tokens, bool is_lower_bound) const {
+  if (tokens == 0) return Invalid("the prompt is empty");
+  if (tokens < model_.context_length) return absl::OkStatus();
+  return Invalid(
+      "the prompt takes %s%d tokens, but the context holds %d, the reply included; shorten it",
+      is_lower_bound ? "at least " : "", tokens, model_.context_length);
+}
+
+// The length is checked after every file, which also bounds the features that a request can hold.
+absl::StatusOr<std::vector<Pipeline::Items>> Pipeline::ExtractMedia(
+    PromptOutline& outline, const std::stop_token& stop) const {
+  std::vector<Items> extracted;
+  int64_t tokens = std::ssize(outline.ids);
+  for (PromptOutline::Slot& slot : outline.slots) {
+    Items& items = extracted.emplace_back();
+    if (std::optional<Features>& given = slot.file.extracted) {
+      items.push_back(*std::move(given));
+    } else {
+      const std::string field = slot.file.field;
+      const int room = model_.context_length - static_cast<int>(tokens);
+      ASSIGN_OR_RETURN(items, AtField(field, stages_->Extract(std::move(slot.file), room, stop)));
+    }
+    tokens += (std::ssize(items) - 1) * std::ssize(prompts_->between_clips()) - 1;
+    for (const Features& item : items) {
+      if (item.rows < 1) return absl::InternalError("the media service promised no rows");
+      tokens += item.rows;
+    }
+    RETURN_IF_ERROR(
+        AtField("messages", CheckLength(tokens, extracted.size() < outline.slots.size())));
+  }
+  return extracted;
+}
+
+absl::StatusOr<Generation> Pipeline::PreparePrompt(Request& request, const std::stop_token& stop,
+                                                   StageTimes& times) const {
+  ASSIGN_OR_RETURN(
+      PromptOutline outline,
+      std::visit([&](auto& prompt) { return prompts_->Build(prompt); }, request.prompt));
+  RETURN_IF_ERROR(AtField(request.prompt_field(),
+                          CheckLength(std::ssize(outline.ids), !outline.slots.empty())));
+  Stopwatch watch;
+  ASSIGN_OR_RETURN(std::vector<Items> extracted, ExtractMedia(outline, stop));
+  times.media = watch.Lap();
+
+  Generation generation;
+  std::vector<TokenId>& ids = generation.ids;
+  const std::vector<TokenId>& between = prompts_->between_clips();
+  auto copied = outline.ids.begin();
+  for (size_t i = 0; i < extracted.size(); ++i) {
+    const auto placeholder = outline.ids.begin() + outline.slots[i].position;
+    ids.insert(ids.end(), copied, placeholder);
+    copied = placeholder + 1;
+    for (Features& item : extracted[i]) {
+      if (&item != &extracted[i].front()) ids.insert(ids.end(), between.begin(), between.end());
+      const int offset = ids.size();
+      const int count = item.rows;
+      ids.insert(ids.end(), count, *placeholder);
+      ASSIGN_OR_RETURN(OpaqueTensor rows, stages_->Encode(std::move(item), request.cache, stop));
+      if (rows.shape.empty() || rows.shape[0] != count) {
+        return absl::InternalError("the media service and the encoder disagree on a file's rows");
+      }
+      generation.media.push_back({offset, std::move(rows)});
+    }
+  }
+  ids.insert(ids.end(), copied, outline.ids.end());
+  times.encoder = watch.Lap();
+  return generation;
+}
+
+void Pipeline::SetOptions(const Request& request, Generation& generation) const {
+  const int room = model_.context_length - static_cast<int>(generation.ids.size());
+  generation.max_tokens = std::min(request.max_tokens.value_or(room), room);
+  if (!request.ignore_eos) generation.stop_ids = model_.stop_ids;
+  generation.sampling = ResolveSampling(request.sampling, model_.default_sampling);
+  generation.top_logprobs = request.top_logprobs;
+  generation.cache = request.cache;
+}
+
+void PipelineSlot::Fill(std::unique_ptr<const Pipeline> pipeline) {
+  CHECK(!filled_);
+  pipeline_ = std::move(pipeline);
+  filled_ = true;
+}
+
+absl::StatusOr<const Pipeline*> PipelineSlot::Get() const {
+  if (!filled_) return absl::UnavailableError("the model is still loading; try again shortly");
+  return pipeline_.get();
+}
+
+}  // namespace plexus::gateway

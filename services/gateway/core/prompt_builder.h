@@ -1,0 +1,64 @@
+#pragma once
+
+#include <cstddef>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "common/base/marked_text.h"
+#include "common/base/status.h"
+#include "common/tokenizer/tokenizer.h"
+#include "services/gateway/core/chat_template.h"
+#include "services/gateway/core/request.h"
+#include "services/gateway/core/stages.h"
+
+namespace plexus::gateway {
+
+// A prompt whose media have not been measured yet: each file stands at a single placeholder.
+struct PromptOutline {
+  struct Slot {
+    size_t position = 0;
+    MediaFile file;
+  };
+
+  std::vector<TokenId> ids;
+  // In order of position.
+  std::vector<Slot> slots;
+};
+
+// InvalidArgument, saying why, unless the server takes such input.
+absl::Status CheckTakes(const ModelInfo& model, Modality modality);
+
+// Turns what a client wrote into token ids. Its text never becomes a control token. Thread-safe.
+class PromptBuilder {
+ public:
+  // `model` and `tokenizer` must outlive the builder.
+  static absl::StatusOr<std::unique_ptr<const PromptBuilder>> Create(const ModelInfo& model,
+                                                                     const Tokenizer& tokenizer);
+
+  // The media files are moved out of the conversation. Errors name the field.
+  absl::StatusOr<PromptOutline> Build(Conversation& conversation) const;
+  absl::StatusOr<PromptOutline> Build(const std::string& text) const;
+  absl::StatusOr<PromptOutline> Build(const std::vector<TokenId>& ids) const;
+
+  // What stands between the placeholders of two clips in a row.
+  const std::vector<TokenId>& between_clips() const { return between_clips_; }
+
+ private:
+  PromptBuilder(const ModelInfo& model, const Tokenizer& tokenizer);
+
+  absl::Status CheckMedia(const Conversation& conversation) const;
+  absl::StatusOr<std::vector<TokenId>> Tokenize(const MarkedText& text) const;
+  absl::Status FillSlots(const MediaFormat& format, Conversation& conversation,
+                         PromptOutline& outline) const;
+
+  const ModelInfo& model_;
+  const Tokenizer& tokenizer_;
+  std::optional<ChatTemplate> chat_template_;
+  std::vector<TokenId> raw_prefix_;  // What a prompt of plain text begins with.
+  std::vector<TokenId> between_clips_;
+  size_t longest_token_bytes_ = 0;
+};
+
+}  // namespace plexus::gateway

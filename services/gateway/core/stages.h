@@ -1,0 +1,114 @@
+// The other three services as the core sees them. The protos document the fields.
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <map>
+#include <optional>
+#include <stop_token>
+#include <string>
+#include <vector>
+
+#include "common/base/spool.h"
+#include "common/base/status.h"
+#include "common/base/token_id.h"
+#include "services/gateway/core/reply.h"
+#include "services/gateway/core/request.h"
+
+namespace plexus::gateway {
+
+struct MediaFormat {
+  Modality modality;
+  std::string placeholder;
+  std::string prefix;
+  std::string suffix;
+};
+
+struct ModelInfo {
+  std::string name;
+  int context_length = 0;
+  int vocab_size = 0;
+  std::string tokenizer_json;
+  std::string chat_template;
+  std::map<std::string, std::string> special_tokens;
+  bool requires_bos = false;
+  std::vector<TokenId> stop_ids;
+  SamplingOptions default_sampling;
+  std::vector<MediaFormat> media;
+  std::vector<Modality> unloaded;
+};
+
+struct MediaRows {
+  int offset = 0;
+  OpaqueTensor rows;
+};
+
+// With the ids generated so far, this is all that any decoder needs to continue a reply.
+struct Generation {
+  std::vector<TokenId> ids;
+  std::vector<MediaRows> media;
+  int max_tokens = 0;
+  std::vector<TokenId> stop_ids;
+  SamplingOptions sampling;  // With the defaults filled in, and a seed.
+  std::optional<int> top_logprobs;
+  CacheUse cache;
+};
+
+struct TokenLogprob {
+  TokenId id = 0;
+  float logprob = 0;
+};
+
+struct GeneratedToken {
+  TokenLogprob chosen;
+  std::vector<TokenLogprob> alternatives;
+};
+
+struct TokenBatch {
+  std::vector<GeneratedToken> tokens;
+  // Set in the last batch.
+  std::optional<FinishReason> finish;
+  int cached_tokens = 0;
+};
+
+// A file within a spool.
+struct Recording {
+  const Spool& spool;
+  std::string_view bytes;
+};
+
+// The next part of a recording. It has no clip if it holds no speech.
+struct Stretch {
+  std::optional<Features> clip;
+  double start_seconds = 0;
+  double end_seconds = 0;
+  double progress = 0;
+};
+
+// Thread-safe. Every call blocks, and returns Cancelled soon after `stop` is requested. Which
+// replica serves a call, and whether another takes over midway, is hidden behind this interface.
+class Stages {
+ public:
+  // Returns whether more tokens are wanted.
+  using TokenSink = std::function<bool(const TokenBatch&)>;
+
+  virtual ~Stages() = default;
+
+  // Long audio gives several clips, of at most `max_rows` together.
+  virtual absl::StatusOr<std::vector<Features>> Extract(MediaFile file, int max_rows,
+                                                        const std::stop_token& stop) = 0;
+
+  // Stops at the first error that `sink` returns.
+  virtual absl::Status Split(const Recording& recording, double max_seconds,
+                             const std::stop_token& stop,
+                             const std::function<absl::Status(Stretch)>& sink) = 0;
+
+  virtual absl::StatusOr<OpaqueTensor> Encode(Features features, const CacheUse& cache,
+                                              const std::stop_token& stop) = 0;
+
+  // Returns OK once the stream has ended, or `sink` has had enough.
+  virtual absl::Status Generate(const Generation& generation, const std::stop_token& stop,
+                                const TokenSink& sink) = 0;
+};
+
+}  // namespace plexus::gateway

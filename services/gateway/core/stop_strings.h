@@ -1,0 +1,41 @@
+#pragma once
+
+#include <cstddef>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace plexus::gateway {
+
+// Cuts a stream of text before the stop string that is completed first, or the longest of those
+// completed together. The result does not depend on how the text is divided, and takes linear time.
+class StopStrings {
+ public:
+  // No string may be empty.
+  explicit StopStrings(const std::vector<std::string>& strings);
+
+  // Returns the text that can no longer be part of a stop string. Returns nothing once found().
+  std::string Append(std::string_view text);
+
+  // Returns what was held back, now that no more text will come.
+  std::string Finish();
+
+  bool found() const { return found_; }
+
+ private:
+  // The Knuth-Morris-Pratt automaton of one string.
+  struct Pattern {
+    // The length of the match once `byte` follows a match of `length` bytes.
+    size_t Advance(size_t length, char byte) const;
+
+    std::string text;
+    std::vector<size_t> borders;  // The longest proper border of each prefix, by its length.
+    size_t matched = 0;
+  };
+
+  std::vector<Pattern> patterns_;
+  std::string held_;
+  bool found_ = false;
+};
+
+}  // namespace plexus::gateway

@@ -1,0 +1,57 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <string>
+
+#include "common/base/spool.h"
+#include "common/base/status.h"
+#include "services/gateway/options.h"
+
+namespace grpc {
+class Channel;
+class Service;
+}  // namespace grpc
+
+namespace plexus {
+
+// The service that clients talk to, in OpenAI's HTTP API or the Chat proto. It owns a request from
+// its messages to its text, and has the other three services do the rest.
+//
+// Call ListenHttp() and Connect() at most once each, in either order, from one thread. Until
+// Connect() has succeeded, /health answers 503 and requests are refused as unavailable.
+class Gateway {
+ public:
+  struct Stages {
+    std::shared_ptr<grpc::Channel> media;
+    std::shared_ptr<grpc::Channel> encoder;
+    std::shared_ptr<grpc::Channel> decoder;
+  };
+
+  explicit Gateway(GatewayOptions options = {});
+
+  // Cancels the open HTTP requests and waits for their handlers. A server that hosts
+  // chat_service() must have been shut down.
+  ~Gateway();
+
+  // Starts serving HTTP and returns the port, which the system picks if `port` is 0.
+  absl::StatusOr<int> ListenHttp(const std::string& host, int port);
+
+  // Asks the decoder to describe its model, loads the tokenizer and the chat template, and becomes
+  // ready. May be called again after a failure.
+  absl::Status Connect(const Stages& stages);
+
+  // What /v1/audio/transcriptions does, for a caller in this process.
+  absl::StatusOr<Transcript> Transcribe(
+      const TranscriptionRequest& request, Spool& file,
+      const std::function<void(const Transcript&)>& on_progress) const;
+
+  // plexus.v1.Chat, for one server to host.
+  grpc::Service& chat_service();
+
+ private:
+  struct Parts;
+  const std::unique_ptr<Parts> parts_;
+};
+
+}  // namespace plexus

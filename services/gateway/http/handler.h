@@ -1,0 +1,81 @@
+// What an application sees of HTTP.
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <stop_token>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include "common/base/spool.h"
+
+namespace plexus::http {
+
+using Headers = std::vector<std::pair<std::string, std::string>>;
+
+struct Request {
+  // HEAD arrives as GET, and the response's body is left out.
+  std::string method;
+  // Percent-decoded and without the query, so it may hold any bytes.
+  std::string path;
+  // Names are in lower case.
+  Headers headers;
+  std::string body;
+  // Stopped as soon as the client leaves or the server shuts down.
+  std::stop_token stop;
+  // In place of `body`, if the handler called it an upload.
+  std::shared_ptr<Spool> upload;
+
+  // The first header of that name, or nothing.
+  std::string_view Header(std::string_view name) const {
+    for (const auto& [key, value] : headers) {
+      if (key == name) return value;
+    }
+    return {};
+  }
+};
+
+struct Response {
+  int status = 200;
+  // The server adds those that frame the message.
+  Headers headers;
+  std::string body;
+};
+
+// Takes the one response to a request. Calls block until the system has taken the bytes, and do
+// nothing once the client has gone.
+class Responder {
+ public:
+  virtual ~Responder() = default;
+
+  // Sends a whole response.
+  virtual void Send(const Response& response) = 0;
+
+  // Begins a response whose body goes on through Write(), and ends when the handler returns.
+  virtual void StartStream(const Response& response) = 0;
+  virtual void Write(std::string_view bytes) = 0;
+};
+
+// Must be thread-safe.
+class Handler {
+ public:
+  virtual ~Handler() = default;
+
+  // Runs on a thread of its own and may block, but must return soon after `request.stop`.
+  virtual void Handle(Request request, Responder& responder) = 0;
+
+  // The rest must not block. `head` is a request without its body, and may be empty for a refusal.
+
+  // A refusal for which the body need not be read.
+  virtual std::optional<Response> Screen(const Request& /*head*/) { return std::nullopt; }
+
+  // Whether the body may be too large for memory.
+  virtual bool IsUpload(const Request& /*head*/) { return false; }
+
+  // Words an error that the server found by itself, such as 413.
+  virtual Response Refusal(const Request& head, int status, std::string_view message) = 0;
+};
+
+}  // namespace plexus::http

@@ -1,0 +1,139 @@
+#include "services/gateway/http/request_parser.h"
+
+#include <charconv>
+#include <cstdint>
+#include <string_view>
+#include <utility>
+
+#include "absl/strings/ascii.h"
+#include "absl/strings/match.h"
+#include "boost/beast/http/parser.hpp"
+#include "boost/beast/http/string_body.hpp"
+
+namespace plexus::http {
+namespace {
+
+namespace beast = boost::beast::http;
+using boost::system::error_code;
+
+// A string that grows with the bytes that arrive, rather than to the length that is announced.
+struct GrowingBody {
+  using value_type = std::string;
+  struct reader : beast::string_body::reader {
+    template <typename Header>
+    reader(Header& header, value_type& body) : beast::string_body::reader(header, body) {}
+    // NOLINTNEXTLINE(bugprone-derived-method-shadowing-base-method): Beast calls it by name.
+    void init(const boost::optional<uint64_t>&, error_code& error) { error = {}; }
+  };
+};
+
+RequestParser::Error Explain(error_code error, const Limits& limits) {
+  if (error == beast::error::header_limit) {
+    return {431, absl::StrFormat("the request's headers are over the limit of %d bytes",
+                                 limits.header_bytes)};
+  }
+  return {400, absl::StrFormat("the request is not valid HTTP/1.1: %s", error.message())};
+}
+
+std::string DecodePath(std::string_view target) {
+  target = target.substr(0, target.find('?'));
+  if (absl::StartsWithIgnoreCase(target, "http://")) {  // The form that is sent to proxies.
+    const size_t slash = target.find('/', std::string_view("http://").size());
+    target = slash == std::string_view::npos ? "/" : target.substr(slash);
+  }
+  std::string path;
+  while (!target.empty()) {
+    uint8_t byte = 0;
+    const char* at = target.data();
+    const bool escaped = target.size() >= 3 && target[0] == '%' &&
+                         std::from_chars(at + 1, at + 3, byte, 16).ptr == at + 3;
+    path += escaped ? static_cast<char>(byte) : target[0];
+    target.remove_prefix(escaped ? 3 : 1);
+  }
+  return path;
+}
+
+}  // namespace
+
+struct RequestParser::State : beast::request_parser<GrowingBody> {};
+
+RequestParser::RequestParser(const Limits& limits, Handler& handler)
+    : limits_(limits), handler_(handler), state_(std::make_unique<State>()) {
+  state_->header_limit(limits.header_bytes);
+  state_->body_limit(UINT64_MAX);  // It depends on the headers.
+}
+
+RequestParser::~RequestParser() = default;
+
+std::optional<RequestParser::Error> RequestParser::Consume(std::string& input) {
+  // Some clients end a body with a line break that they do not count.
+  if (!started()) input.erase(0, input.find_first_not_of("\r\n"));
+  size_t used = 0;
+  error_code error;
+  while (!error && used < input.size() && !done()) {
+    used += state_->put(boost::asio::const_buffer(&input[used], input.size() - used), error);
+  }
+  input.erase(0, used);
+  if (has_headers() && head_.method.empty()) ReadHead();
+  if (std::optional<Error> refusal = has_headers() ? TakeBody() : std::nullopt) return refusal;
+  if (!error) return std::nullopt;
+  if (error != beast::error::need_more) return Explain(error, limits_);
+  // What is left is one unfinished line.
+  if (input.size() > limits_.header_bytes) return Explain(beast::error::header_limit, limits_);
+  return std::nullopt;
+}
+
+bool RequestParser::started() const { return state_->got_some(); }
+
+bool RequestParser::has_headers() const { return state_->is_header_done(); }
+
+bool RequestParser::done() const { return state_->is_done(); }
+
+size_t RequestParser::body_size() const {
+  return state_->get().body().size() + (is_upload() ? head_.upload->size() : 0);
+}
+
+bool RequestParser::expects_continue() const {
+  const auto& message = state_->get();
+  return message.version() >= 11 &&
+         absl::EqualsIgnoreCase(message[beast::field::expect], "100-continue");
+}
+
+Framing RequestParser::framing() const {
+  const auto& message = state_->get();
+  return {.keep_alive = state_->keep_alive(),
+          .can_chunk = message.version() >= 11,
+          .omit_body = message.method() == beast::verb::head};
+}
+
+void RequestParser::ReadHead() {
+  const auto& message = state_->get();
+  head_.method = framing().omit_body ? "GET" : std::string(message.method_string());
+  head_.path = DecodePath(message.target());
+  for (const auto& header : message) {
+    head_.headers.emplace_back(absl::AsciiStrToLower(std::string_view(header.name_string())),
+                               header.value());
+  }
+  if (handler_.IsUpload(head_)) head_.upload = std::make_shared<Spool>();
+}
+
+std::optional<RequestParser::Error> RequestParser::TakeBody() {
+  const size_t limit = is_upload() ? limits_.upload_bytes : limits_.body_bytes;
+  if (std::max<uint64_t>(body_size(), state_->content_length().value_or(0)) > limit) {
+    return Error{413, absl::StrFormat("the request's body is over the limit of %d bytes", limit)};
+  }
+  if (!is_upload()) return std::nullopt;
+  const absl::Status kept = head_.upload->Append(state_->get().body());
+  state_->get().body().clear();
+  if (kept.ok()) return std::nullopt;
+  return Error{503, std::string(kept.message())};
+}
+
+Request RequestParser::Release() {
+  Request request = head_;
+  request.body = std::move(state_->get().body());
+  head_.upload.reset();
+  return request;
+}
+
+}  // namespace plexus::http

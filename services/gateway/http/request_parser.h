@@ -1,0 +1,56 @@
+#pragma once
+
+#include <cstddef>
+#include <memory>
+#include <optional>
+#include <string>
+
+#include "services/gateway/http/handler.h"
+#include "services/gateway/http/response_writer.h"
+#include "services/gateway/http/server.h"
+
+namespace plexus::http {
+
+// Reads one request from bytes as they arrive.
+class RequestParser {
+ public:
+  struct Error {
+    int status;
+    std::string message;
+  };
+
+  // Both must outlive the parser.
+  RequestParser(const Limits& limits, Handler& handler);
+  ~RequestParser();
+
+  // Removes from the front of `input` what it can use, and nothing beyond the request's end.
+  std::optional<Error> Consume(std::string& input);
+
+  bool started() const;
+  bool has_headers() const;
+  bool done() const;
+  size_t body_size() const;
+  bool is_upload() const { return head_.upload != nullptr; }
+  // The request without its body. Empty until has_headers().
+  const Request& head() const { return head_; }
+
+  // These two need has_headers().
+  bool expects_continue() const;
+  Framing framing() const;
+
+  // Needs done().
+  Request Release();
+
+ private:
+  struct State;
+
+  void ReadHead();
+  std::optional<Error> TakeBody();
+
+  const Limits& limits_;
+  Handler& handler_;
+  Request head_;
+  const std::unique_ptr<State> state_;
+};
+
+}  // namespace plexus::http

@@ -1,0 +1,51 @@
+#pragma once
+
+#include <chrono>
+#include <cstddef>
+#include <memory>
+#include <string>
+
+#include "common/base/status.h"
+#include "services/gateway/http/handler.h"
+
+namespace plexus::http {
+
+struct Limits {
+  // More gets 431.
+  size_t header_bytes = size_t{64} << 10;
+  // More gets 413.
+  size_t body_bytes = size_t{64} << 20;
+  // For the bodies of all unanswered requests together. More gets 429.
+  size_t total_body_bytes = size_t{1} << 30;
+  // The same two for uploads, which are kept on disk.
+  size_t upload_bytes = size_t{2} << 30;
+  size_t total_upload_bytes = size_t{8} << 30;
+  // Further clients wait in the system's backlog.
+  size_t connections = 4096;
+  // How long a client may take to send a request's headers, or pause within its body.
+  std::chrono::milliseconds idle_timeout = std::chrono::seconds(120);
+  // How long a client may accept nothing of a response.
+  std::chrono::milliseconds write_timeout = std::chrono::seconds(60);
+};
+
+// An HTTP/1.1 server. One thread drives all sockets, and each request is handled on its own.
+class Server {
+ public:
+  // Listens on every address of `host`, which is a name or an IPv4 or IPv6 address. Port 0 picks a
+  // free one. `handler` must outlive the server.
+  static absl::StatusOr<std::unique_ptr<Server>> Start(const std::string& host, int port,
+                                                       Handler& handler, const Limits& limits = {});
+
+  // Closes every connection, stops its request and waits for the handlers.
+  ~Server();
+
+  int port() const;
+
+ private:
+  class Loop;
+  explicit Server(std::unique_ptr<Loop> loop);
+
+  const std::unique_ptr<Loop> loop_;
+};
+
+}  // namespace plexus::http

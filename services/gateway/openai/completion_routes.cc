@@ -1,0 +1,49 @@
+#include <chrono>
+#include <functional>
+#include <utility>
+
+#include "services/gateway/fetch/fetch.h"
+#include "services/gateway/openai/exchange.h"
+#include "services/gateway/openai/model_names.h"
+#include "services/gateway/openai/requests.h"
+#include "services/gateway/openai/responses.h"
+
+namespace plexus::gateway {
+namespace {
+
+absl::StatusOr<ApiRequest> Read(Endpoint endpoint, const Exchange& exchange) {
+  const GatewayOptions& options = exchange.options;
+  const std::chrono::milliseconds time(static_cast<int64_t>(options.fetch_seconds * 1000));
+  MediaFetcher fetcher(options.media_hosts, options.max_body, time, exchange.request.stop);
+  // The body may be large, and is freed once read.
+  return ParseRequest(endpoint, std::string(std::move(exchange.request.body)),
+                      std::bind_front(&MediaFetcher::Fetch, &fetcher));
+}
+
+absl::Status Complete(Endpoint endpoint, const Exchange& exchange) {
+  ASSIGN_OR_RETURN(ApiRequest parsed, Read(endpoint, exchange));
+  const Pipeline& pipeline = exchange.pipeline;
+  RETURN_IF_ERROR(CheckModelName(parsed.model, pipeline.model().name, exchange.options.aliases));
+  ReplyFormatter formatter(endpoint, parsed, pipeline.model().name);
+  if (parsed.stream) {
+    EventStream stream(exchange.responder);
+    return stream.End(
+        pipeline.Run(std::move(parsed.request), exchange.request.stop,
+                     [&](const Reply& piece) { stream.Write(formatter.Events(piece)); }));
+  }
+  std::vector<Reply> choices(parsed.request.choices);
+  RETURN_IF_ERROR(pipeline.Run(std::move(parsed.request), exchange.request.stop,
+                               [&](const Reply& piece) { choices[piece.choice].Append(piece); }));
+  exchange.responder.Send(JsonResponse(200, formatter.Whole(choices)));
+  return absl::OkStatus();
+}
+
+}  // namespace
+
+absl::Status ServeChat(const Exchange& exchange) { return Complete(Endpoint::kChat, exchange); }
+
+absl::Status ServeCompletion(const Exchange& exchange) {
+  return Complete(Endpoint::kCompletions, exchange);
+}
+
+}  // namespace plexus::gateway

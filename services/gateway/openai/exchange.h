@@ -1,0 +1,45 @@
+// What the routes share. Each route sends nothing if it returns an error.
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+
+#include "services/gateway/core/pipeline.h"
+#include "services/gateway/http/handler.h"
+#include "services/gateway/options.h"
+
+namespace plexus::gateway {
+
+struct Exchange {
+  const Pipeline& pipeline;
+  const GatewayOptions& options;
+  int64_t start_time;
+  http::Request& request;
+  http::Responder& responder;
+};
+
+http::Response JsonResponse(int status, std::string body);
+http::Response ErrorResponse(const absl::Status& error);
+
+// Server-sent events. The headers wait for the first, so that a refusal has its own HTTP status.
+class EventStream {
+ public:
+  explicit EventStream(http::Responder& responder) : responder_(responder) {}
+
+  void Write(std::string events);
+
+  // Turns a failure after the first event into a last one.
+  absl::Status End(const absl::Status& status);
+
+ private:
+  http::Responder& responder_;
+  bool started_ = false;
+};
+
+absl::Status ServeChat(const Exchange& exchange);
+absl::Status ServeCompletion(const Exchange& exchange);
+absl::Status ServeTranscription(const Exchange& exchange);
+absl::Status ServeTranslation(const Exchange& exchange);
+
+}  // namespace plexus::gateway

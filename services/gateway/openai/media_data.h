@@ -1,0 +1,18 @@
+#pragma once
+
+#include <functional>
+#include <string>
+#include <string_view>
+
+#include "common/base/status.h"
+
+namespace plexus::gateway {
+
+using FetchUrl = std::function<absl::StatusOr<std::string>(std::string_view url)>;
+
+// The file in a media part of any kind: base64 in either alphabet, bare or in a `data:` URL, whose
+// media type is ignored since the bytes tell the format. Any other URL goes to `fetch`, if there is
+// one.
+absl::StatusOr<std::string> DecodeMediaData(std::string_view data, const FetchUrl& fetch = nullptr);
+
+}  // namespace plexus::gateway

@@ -1,0 +1,133 @@
+#include "services/gateway/openai/messages.h"
+
+#include <algorithm>
+#include <limits>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include "common/models/media_spec.h"
+#include "services/gateway/openai/media_data.h"
+
+namespace plexus::gateway {
+namespace {
+
+// A part of such a type has the form {"type": type, type: {key: data}}.
+struct MediaPartType {
+  std::string_view type;
+  std::string_view key;
+  Modality modality;
+};
+
+constexpr MediaPartType kMediaPartTypes[] = {
+    {"input_audio", "data", Modality::kAudio},
+    {"audio_url", "url", Modality::kAudio},
+    {"image_url", "url", Modality::kImage},
+};
+
+// 0 leaves the choice to the model.
+absl::StatusOr<int> ParseImageBudget(const JsonField& image) {
+  const JsonField field = image["max_soft_tokens"];
+  ASSIGN_OR_RETURN(const std::optional<int> budget,
+                   field.Integer(1, std::numeric_limits<int>::max()));
+  if (budget) {
+    RETURN_IF_ERROR(CheckImageBudget(field.path(), *budget));
+    return *budget;
+  }
+  ASSIGN_OR_RETURN(const std::string_view detail, image["detail"].StringOrEmpty());
+  if (detail.empty() || detail == "auto") return 0;
+  if (detail == "low") return std::ranges::min(ImageSpec::kBudgets);
+  if (detail == "high" || detail == "original") return std::ranges::max(ImageSpec::kBudgets);
+  return image["detail"].Mismatch("auto, low or high");
+}
+
+absl::StatusOr<Part> ParseMedia(const JsonField& holder, const MediaPartType& type,
+                                const FetchUrl& fetch) {
+  // Some clients give the URL in place of the object that should hold it.
+  const JsonField field = holder.is_string() ? holder : holder[type.key];
+  ASSIGN_OR_RETURN(const std::string_view data, field.String());
+  ASSIGN_OR_RETURN(std::string bytes, AtField(field.path(), DecodeMediaData(data, fetch)));
+  ASSIGN_OR_RETURN(const int budget, ParseImageBudget(holder));
+  return MediaFile{type.modality, std::move(bytes), field.path(), budget};
+}
+
+absl::StatusOr<Part> ParsePart(const JsonField& part, const FetchUrl& fetch) {
+  RETURN_IF_ERROR(part.CheckObject());
+  ASSIGN_OR_RETURN(const std::string_view type, part["type"].String());
+  if (type == "text" || type == "refusal") {
+    ASSIGN_OR_RETURN(const std::string_view text, part[type].String());
+    return std::string(text);
+  }
+  for (const MediaPartType& media : kMediaPartTypes) {
+    if (type == media.type) return ParseMedia(part[type], media, fetch);
+  }
+  return part["type"].Mismatch("text, input_audio, audio_url or image_url");
+}
+
+absl::StatusOr<std::vector<Part>> ParseContent(const JsonField& content, const FetchUrl& fetch) {
+  std::vector<Part> parts;
+  if (content.is_string()) {
+    parts.emplace_back(std::string(*content.String()));
+    return parts;
+  }
+  if (!content.is_array()) return content.Mismatch("a string or an array of parts");
+  ASSIGN_OR_RETURN(const std::vector<JsonField> items, content.Items());
+  for (const JsonField& item : items) {
+    ASSIGN_OR_RETURN(parts.emplace_back(), ParsePart(item, fetch));
+  }
+  return parts;
+}
+
+// OpenAI sends arguments as a string of JSON, and templates take them as a map.
+absl::StatusOr<jinja::Value> ParseArguments(const JsonField& arguments) {
+  if (arguments.is_object()) return arguments.ToTemplateValue();
+  ASSIGN_OR_RETURN(const std::string_view json, arguments.StringOrEmpty());
+  if (json.empty()) return jinja::Value::Map({});
+  simdjson::dom::parser parser;
+  ASSIGN_OR_RETURN(const JsonField parsed,
+                   AtField(arguments.path(), JsonField::ParseObject(json, parser)));
+  return parsed.ToTemplateValue();
+}
+
+absl::StatusOr<std::vector<ToolCall>> ParseToolCalls(const JsonField& field) {
+  std::vector<ToolCall> calls;
+  if (!field.present()) return calls;
+  ASSIGN_OR_RETURN(const std::vector<JsonField> items, field.Items());
+  for (const JsonField& item : items) {
+    ToolCall& call = calls.emplace_back();
+    ASSIGN_OR_RETURN(call.id, item["id"].StringOrEmpty());
+    ASSIGN_OR_RETURN(call.name, item["function"]["name"].String());
+    ASSIGN_OR_RETURN(call.arguments, ParseArguments(item["function"]["arguments"]));
+  }
+  return calls;
+}
+
+absl::StatusOr<Message> ParseMessage(const JsonField& field, const FetchUrl& fetch) {
+  RETURN_IF_ERROR(field.CheckObject());
+  for (const std::string_view key : {"audio", "function_call"}) {
+    if (field[key].present()) return InvalidField(field[key].path(), "is not supported");
+  }
+  Message message{};
+  ASSIGN_OR_RETURN(const std::string_view role, field["role"].String());
+  ASSIGN_OR_RETURN(message.role, AtField(field["role"].path(), ParseRole(role)));
+  if (field["content"].present() || message.role != Role::kAssistant) {
+    ASSIGN_OR_RETURN(message.parts, ParseContent(field["content"], fetch));
+  }
+  ASSIGN_OR_RETURN(message.tool_calls, ParseToolCalls(field["tool_calls"]));
+  ASSIGN_OR_RETURN(message.tool_call_id, field["tool_call_id"].StringOrEmpty());
+  return message;
+}
+
+}  // namespace
+
+absl::StatusOr<Conversation> ParseMessages(const JsonField& messages, const FetchUrl& fetch) {
+  ASSIGN_OR_RETURN(const std::vector<JsonField> items, messages.Items());
+  Conversation conversation;
+  for (const JsonField& item : items) {
+    ASSIGN_OR_RETURN(conversation.emplace_back(), ParseMessage(item, fetch));
+  }
+  return conversation;
+}
+
+}  // namespace plexus::gateway

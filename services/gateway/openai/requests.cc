@@ -1,0 +1,196 @@
+#include "services/gateway/openai/requests.h"
+
+#include <algorithm>
+#include <array>
+#include <limits>
+#include <optional>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "absl/strings/numbers.h"
+#include "services/gateway/openai/json_field.h"
+#include "services/gateway/openai/messages.h"
+
+namespace plexus::gateway {
+namespace {
+
+constexpr int kLargest = std::numeric_limits<int>::max();
+constexpr int kDefaultCompletionTokens = 16;
+
+// A parameter that would change the reply, and the values, as compact JSON, with which it does not.
+struct Unsupported {
+  std::string_view name;
+  std::array<std::string_view, 2> neutral;
+};
+
+constexpr Unsupported kUnsupported[] = {
+    {"audio"},
+    {"best_of", {"1"}},
+    {"echo", {"false"}},
+    {"function_call", {R"("none")", R"("auto")"}},
+    {"functions", {"[]"}},
+    {"modalities", {R"(["text"])", "[]"}},
+    {"moderation"},
+    {"reasoning_effort", {R"("none")"}},
+    {"response_format", {R"({"type":"text"})"}},
+    {"suffix", {R"("")"}},
+    {"tool_choice", {R"("none")", R"("auto")"}},
+    {"tools", {"[]"}},
+    {"verbosity", {R"("medium")"}},
+    {"web_search_options"},
+    // Other servers' extensions.
+    {"add_generation_prompt", {"true"}},
+    {"chat_template"},
+    {"chat_template_kwargs", {"{}", R"({"enable_thinking":false})"}},
+    {"continue_final_message", {"false"}},
+    {"grammar", {R"("")"}},
+    {"guided_choice"},
+    {"guided_grammar"},
+    {"guided_json"},
+    {"guided_regex"},
+    {"json_schema"},
+    {"min_tokens", {"0"}},
+    {"mm_processor_kwargs", {"{}"}},
+    {"prompt_logprobs"},
+    {"stop_token_ids", {"[]"}},
+    {"structured_outputs"},
+    {"typical_p", {"1"}},
+};
+
+absl::Status CheckSupported(const JsonField& body) {
+  for (const auto& [name, neutral] : kUnsupported) {
+    const JsonField field = body[name];
+    if (!field.present() || std::ranges::count(neutral, field.Compact()) > 0) continue;
+    return InvalidField(name, "is not supported; leave it out or set it to %s",
+                        neutral[0].empty() ? "null" : neutral[0]);
+  }
+  return absl::OkStatus();
+}
+
+absl::StatusOr<std::vector<TokenId>> ParseIds(const JsonField& list) {
+  std::vector<TokenId> ids;
+  if (!list.present()) return ids;
+  ASSIGN_OR_RETURN(const std::vector<JsonField> items, list.Items());
+  for (const JsonField& item : items) {
+    ASSIGN_OR_RETURN(const std::optional<int> id, item.Integer(0, kLargest));
+    if (!id) return item.Mismatch("a token id");
+    ids.push_back(*id);
+  }
+  return ids;
+}
+
+absl::StatusOr<std::map<TokenId, float>> ParseLogitBias(const JsonField& field) {
+  std::map<TokenId, float> biases;
+  if (!field.present()) return biases;
+  ASSIGN_OR_RETURN(const auto members, field.Members());
+  for (const auto& [key, value] : members) {
+    TokenId id = 0;
+    if (!absl::SimpleAtoi(key, &id)) {
+      return InvalidField(field.path(), "has the key %s, but keys must be token ids", Quote(key));
+    }
+    ASSIGN_OR_RETURN(const std::optional<float> bias, value.Number());
+    biases[id] = bias.value_or(0);
+  }
+  return biases;
+}
+
+absl::StatusOr<SamplingOptions> ParseSampling(const JsonField& body) {
+  SamplingOptions sampling;
+  ASSIGN_OR_RETURN(sampling.temperature, body["temperature"].Number());
+  ASSIGN_OR_RETURN(sampling.top_k, body["top_k"].Integer(-1, kLargest));
+  if (sampling.top_k == -1) sampling.top_k = 0;  // How other servers say "keep all".
+  ASSIGN_OR_RETURN(sampling.top_p, body["top_p"].Number());
+  ASSIGN_OR_RETURN(sampling.seed, body["seed"].Bits());
+  ASSIGN_OR_RETURN(sampling.min_p, body["min_p"].Number());
+  ASSIGN_OR_RETURN(sampling.presence_penalty, body["presence_penalty"].Number());
+  ASSIGN_OR_RETURN(sampling.frequency_penalty, body["frequency_penalty"].Number());
+  // The second is llama.cpp's name.
+  const JsonField repetition = body["repetition_penalty"];
+  ASSIGN_OR_RETURN(sampling.repetition_penalty,
+                   (repetition.present() ? repetition : body["repeat_penalty"]).Number());
+  ASSIGN_OR_RETURN(sampling.logit_bias, ParseLogitBias(body["logit_bias"]));
+  ASSIGN_OR_RETURN(sampling.allowed_token_ids, ParseIds(body["allowed_token_ids"]));
+  if (body["allowed_token_ids"].present() && sampling.allowed_token_ids.empty()) {
+    return InvalidField("allowed_token_ids", "is empty, but must allow a token");
+  }
+  return sampling;
+}
+
+absl::StatusOr<std::vector<std::string>> ParseStop(const JsonField& stop) {
+  std::vector<std::string> strings;
+  if (!stop.present()) return strings;
+  if (stop.is_string()) return std::vector{std::string(*stop.String())};
+  if (!stop.is_array()) return stop.Mismatch("a string or an array of strings");
+  ASSIGN_OR_RETURN(const std::vector<JsonField> items, stop.Items());
+  for (const JsonField& item : items) {
+    ASSIGN_OR_RETURN(strings.emplace_back(), item.String());
+  }
+  return strings;
+}
+
+absl::Status ParseChat(const JsonField& body, const FetchUrl& fetch, Request& request) {
+  ASSIGN_OR_RETURN(request.prompt, ParseMessages(body["messages"], fetch));
+  ASSIGN_OR_RETURN(const auto limit, body["max_completion_tokens"].Integer(1, kLargest));
+  if (limit) request.max_tokens = limit;
+
+  ASSIGN_OR_RETURN(const bool logprobs, body["logprobs"].Flag());
+  ASSIGN_OR_RETURN(const auto top, body["top_logprobs"].Integer(0, kMaxTopLogprobs));
+  if (logprobs) request.top_logprobs = top.value_or(0);
+  if (!logprobs && top > 0) return InvalidField("top_logprobs", "needs logprobs to be true");
+  return absl::OkStatus();
+}
+
+absl::Status ParsePrompt(const JsonField& prompt, Request& request) {
+  if (prompt.is_string()) {
+    request.prompt = std::string(*prompt.String());
+    return absl::OkStatus();
+  }
+  if (!prompt.is_array()) return prompt.Mismatch("a string or an array of token ids");
+  ASSIGN_OR_RETURN(const std::vector<JsonField> items, prompt.Items());
+  if (!items.empty() && (items[0].is_string() || items[0].is_array())) {
+    if (items.size() == 1) return ParsePrompt(items[0], request);
+    return InvalidField("prompt", "holds %d prompts; send a request for each", items.size());
+  }
+  ASSIGN_OR_RETURN(request.prompt, ParseIds(prompt));
+  return absl::OkStatus();
+}
+
+absl::Status ParseCompletion(const JsonField& body, Request& request) {
+  RETURN_IF_ERROR(ParsePrompt(body["prompt"], request));
+  if (!request.max_tokens) request.max_tokens = kDefaultCompletionTokens;
+  ASSIGN_OR_RETURN(request.top_logprobs, body["logprobs"].Integer(0, kMaxTopLogprobs));
+  return absl::OkStatus();
+}
+
+}  // namespace
+
+absl::StatusOr<ApiRequest> ParseRequest(Endpoint endpoint, std::string_view body,
+                                        const FetchUrl& fetch) {
+  simdjson::dom::parser parser;
+  ASSIGN_OR_RETURN(const JsonField root, At("the body", JsonField::ParseObject(body, parser)));
+  RETURN_IF_ERROR(CheckSupported(root));
+
+  ApiRequest parsed;
+  ASSIGN_OR_RETURN(parsed.model, root["model"].StringOrEmpty());
+  ASSIGN_OR_RETURN(parsed.include_timings, root["include_timings"].Flag());
+  ASSIGN_OR_RETURN(parsed.stream, root["stream"].Flag());
+  if (const JsonField options = root["stream_options"]; options.present()) {
+    RETURN_IF_ERROR(options.CheckObject());
+    ASSIGN_OR_RETURN(parsed.include_usage, options["include_usage"].Flag());
+  }
+
+  Request& request = parsed.request;
+  ASSIGN_OR_RETURN(request.sampling, ParseSampling(root));
+  ASSIGN_OR_RETURN(request.max_tokens, root["max_tokens"].Integer(1, kLargest));
+  ASSIGN_OR_RETURN(request.stop, ParseStop(root["stop"]));
+  ASSIGN_OR_RETURN(request.ignore_eos, root["ignore_eos"].Flag());
+  ASSIGN_OR_RETURN(const std::optional<int> choices, root["n"].Integer(1, kMaxChoices));
+  request.choices = choices.value_or(1);
+  ASSIGN_OR_RETURN(request.cache.salt, root["cache_salt"].StringOrEmpty());
+  RETURN_IF_ERROR(endpoint == Endpoint::kChat ? ParseChat(root, fetch, request)
+                                              : ParseCompletion(root, request));
+  return parsed;
+}
+
+}  // namespace plexus::gateway

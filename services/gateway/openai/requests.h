@@ -1,0 +1,26 @@
+#pragma once
+
+#include <string_view>
+
+#include "common/base/status.h"
+#include "services/gateway/core/request.h"
+#include "services/gateway/openai/media_data.h"
+
+namespace plexus::gateway {
+
+enum class Endpoint { kChat, kCompletions };
+
+struct ApiRequest {
+  Request request;
+  bool stream = false;
+  bool include_usage = false;
+  bool include_timings = false;
+  std::string model;
+};
+
+// Reads the body of a request. Errors name the field, unless the body is no JSON object. A known
+// parameter that is not implemented is refused unless its value changes nothing.
+absl::StatusOr<ApiRequest> ParseRequest(Endpoint endpoint, std::string_view body,
+                                        const FetchUrl& fetch = nullptr);
+
+}  // namespace plexus::gateway

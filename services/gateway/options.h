@@ -1,0 +1,24 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "services/gateway/transcription/transcript.h"
+
+namespace plexus {
+
+// What an operator may set of a gateway. docs/cli.md describes each.
+struct GatewayOptions {
+  std::vector<std::string> aliases;
+  std::vector<std::string> api_keys;
+  std::vector<std::string> cors_origins;
+  std::vector<std::string> media_hosts;
+  int64_t max_body = int64_t{64} << 20;
+  int64_t max_upload = int64_t{2} << 30;
+  double idle_seconds = 120;
+  double fetch_seconds = 30;
+  TranscriptionOptions transcription;
+};
+
+}  // namespace plexus

@@ -1,0 +1,162 @@
+#include "services/gateway/rpc/chat_service.h"
+
+#include <cstddef>
+#include <exception>
+#include <future>
+#include <stop_token>
+#include <utility>
+
+#include "common/rpc/messages.h"
+#include "plexus/v1/chat.grpc.pb.h"
+#include "services/gateway/core/field_error.h"
+#include "services/gateway/rpc/sampling.h"
+#include "services/gateway/workers/workers.h"
+
+namespace plexus::gateway {
+namespace {
+
+constexpr size_t kMaxCalls = 4096;
+
+// Moves the files out of `proto`.
+absl::StatusOr<Message> Take(v1::ChatMessage& proto, int index, int image_budget) {
+  Message message{};
+  ASSIGN_OR_RETURN(message.role,
+                   AtField(absl::StrFormat("messages[%d].role", index), ParseRole(proto.role())));
+  for (v1::ChatPart& part : *proto.mutable_parts()) {
+    const std::string field =
+        absl::StrFormat("messages[%d].parts[%d]", index, message.parts.size());
+    if (part.has_text()) {
+      message.parts.emplace_back(part.text());
+    } else if (part.has_audio()) {
+      message.parts.emplace_back(
+          MediaFile{Modality::kAudio, std::move(*part.mutable_audio()), field + ".audio"});
+    } else if (part.has_image()) {
+      message.parts.emplace_back(MediaFile{Modality::kImage, std::move(*part.mutable_image()),
+                                           field + ".image", image_budget});
+    } else {
+      return InvalidField(field, "is empty, but must hold text, audio or an image");
+    }
+  }
+  return message;
+}
+
+absl::StatusOr<Request> Take(v1::ChatRequest& proto) {
+  if (proto.image_budget() != 0) {
+    RETURN_IF_ERROR(CheckImageBudget("image_budget", proto.image_budget()));
+  }
+  Conversation conversation;
+  for (int i = 0; i < proto.messages_size(); ++i) {
+    ASSIGN_OR_RETURN(conversation.emplace_back(),
+                     Take(*proto.mutable_messages(i), i, proto.image_budget()));
+  }
+  Request request{.prompt = std::move(conversation),
+                  .sampling = ReadSampling(proto.sampling()),
+                  .cache = {proto.cache_salt()}};
+  if (proto.has_max_tokens()) request.max_tokens = proto.max_tokens();
+  if (proto.has_top_logprobs()) request.top_logprobs = proto.top_logprobs();
+  return request;
+}
+
+void Fill(const ScoredToken& token, v1::ChatToken& proto) {
+  proto.set_id(token.id);
+  proto.set_bytes(token.bytes);
+  proto.set_logprob(token.logprob);
+}
+
+v1::ChatResponse ToProto(const Reply& piece) {
+  v1::ChatResponse proto;
+  proto.set_text(piece.text);
+  for (const ReplyToken& token : piece.tokens) {
+    v1::ChatToken& added = *proto.add_tokens();
+    Fill(token.chosen, added);
+    for (const ScoredToken& other : token.alternatives) Fill(other, *added.add_alternatives());
+  }
+  if (piece.end) {
+    proto.set_finish_reason(piece.end->reason == FinishReason::kStop ? v1::FINISH_REASON_STOP
+                                                                     : v1::FINISH_REASON_LENGTH);
+    proto.mutable_usage()->set_prompt_tokens(piece.end->prompt_tokens);
+    proto.mutable_usage()->set_completion_tokens(piece.end->completion_tokens);
+    proto.mutable_usage()->set_cached_tokens(piece.end->cached_tokens);
+  }
+  return proto;
+}
+
+// One call. It is a reactor because gRPC tells only those of a cancellation without being polled.
+// Deletes itself some time after Finish().
+class ChatCall : public grpc::ServerWriteReactor<v1::ChatResponse> {
+ public:
+  // Blocks until the reply has been sent.
+  void Run(const PipelineSlot& slot, v1::ChatRequest& request) {
+    absl::Status status;
+    try {
+      status = Answer(slot, request);
+    } catch (const std::exception& failure) {  // Such as running out of memory.
+      status = absl::InternalError(failure.what());
+    }
+    Finish(ToGrpc(status));
+  }
+
+ private:
+  absl::Status Answer(const PipelineSlot& slot, v1::ChatRequest& proto) {
+    ASSIGN_OR_RETURN(const Pipeline* pipeline, slot.Get());
+    ASSIGN_OR_RETURN(Request request, Take(proto));
+    return pipeline->Run(std::move(request), stop_.get_token(), [this](const Reply& piece) {
+      if (!piece.empty() && !stop_.stop_requested()) WriteAndWait(ToProto(piece));
+    });
+  }
+
+  void WriteAndWait(const v1::ChatResponse& response) {
+    written_ = {};
+    std::future<bool> written = written_.get_future();
+    StartWrite(&response);
+    if (!written.get()) stop_.request_stop();
+  }
+
+  // The promise is moved out, since the waiting thread replaces it as soon as it is set.
+  void OnWriteDone(bool ok) override { std::promise(std::move(written_)).set_value(ok); }
+  void OnCancel() override { stop_.request_stop(); }
+  void OnDone() override { delete this; }
+
+  std::stop_source stop_;
+  std::promise<bool> written_;
+};
+
+}  // namespace
+
+class ChatService::Handler : public v1::Chat::CallbackService {
+ public:
+  Handler(const PipelineSlot& pipeline, const ApiKeys& keys) : pipeline_(pipeline), keys_(keys) {}
+
+  grpc::ServerWriteReactor<v1::ChatResponse>* Complete(grpc::CallbackServerContext* context,
+                                                       const v1::ChatRequest* request) override {
+    auto* call = new ChatCall;
+    const auto& metadata = context->client_metadata();
+    const auto key = metadata.find("authorization");
+    const absl::Status allowed = keys_.Check(
+        key == metadata.end() ? "" : std::string_view(key->second.data(), key->second.size()));
+    if (!allowed.ok()) {
+      call->Finish(ToGrpc(allowed));
+      return call;
+    }
+    // gRPC keeps the message until the call ends and never reads it again, so its files may go.
+    auto* owned = const_cast<v1::ChatRequest*>(request);
+    if (!workers_.TryRun([this, call, owned] { call->Run(pipeline_, *owned); })) {
+      call->Finish({grpc::RESOURCE_EXHAUSTED, "too many calls are open; try again shortly"});
+    }
+    return call;
+  }
+
+ private:
+  const PipelineSlot& pipeline_;
+  const ApiKeys& keys_;
+  Workers workers_{kMaxCalls};
+};
+
+ChatService::ChatService(const PipelineSlot& pipeline, const ApiKeys& keys)
+    : handler_(std::make_unique<Handler>(pipeline, keys)) {}
+
+ChatService::~ChatService() = default;
+
+grpc::Service& ChatService::service() { return *handler_; }
+
+}  // namespace plexus::gateway

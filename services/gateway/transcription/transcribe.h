@@ -1,0 +1,19 @@
+#pragma once
+
+#include <functional>
+#include <stop_token>
+
+#include "services/gateway/core/pipeline.h"
+#include "services/gateway/transcription/transcript.h"
+
+namespace plexus::gateway {
+
+// Transcribes or translates a recording of any length, a few pieces at a time. `on_progress` gets
+// the transcript so far whenever it has grown, on the calling thread. Errors are as
+// Pipeline::Run's.
+absl::StatusOr<Transcript> Transcribe(const Pipeline& pipeline, const TranscriptionOptions& options,
+                                      const TranscriptionRequest& request,
+                                      const Recording& recording, const std::stop_token& stop,
+                                      const std::function<void(const Transcript&)>& on_progress);
+
+}  // namespace plexus::gateway

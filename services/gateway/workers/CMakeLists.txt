@@ -1,0 +1,1 @@
+plexus_library(gateway_workers SOURCES workers.cc PUBLIC Threads::Threads)

@@ -1,0 +1,75 @@
+"""`plexus serve` and `plexus chat` as commands."""
+
+import socket
+
+from tests.support.paths import DEMO
+from tests.support.plexus import EXACT, chat, refusal
+from tests.support.ports import listening_addresses
+from tests.support.requests import SAMPLE, SAMPLE_FILE
+from tests.support.server import Server
+from tools.parity.audio import synthetic_clip
+from tools.parity.request import Message, Request
+
+
+def test_serve_is_healthy_once_it_says_so_and_exits_cleanly_on_sigterm():
+    with Server(DEMO) as server:
+        assert server.http.get("/health").status_code == 200
+    assert server.process.returncode == 0
+
+
+def test_serve_listens_on_loopback_alone(demo_server):
+    assert listening_addresses(demo_server.port) == {"127.0.0.1"}
+
+
+def test_a_port_in_use_is_refused_by_number():
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        port = taken.getsockname()[1]
+        error = refusal("serve", "--model", DEMO, "--port", port)
+    assert str(port) in error
+    assert "in use" in error
+
+
+def test_a_second_server_does_not_share_the_port_of_the_first(demo_server):
+    assert "in use" in refusal("serve", "--model", DEMO, "--port", demo_server.port)
+
+
+def test_serve_substitutes_nothing_for_a_missing_folder(tmp_path):
+    missing = tmp_path / "absent"
+    assert str(missing) in refusal("serve", "--model", missing, "--port", 0)
+
+
+def test_serve_substitutes_nothing_for_a_model_that_is_not_cached(tmp_path):
+    cache = {"HF_HOME": str(tmp_path), "HF_HUB_CACHE": str(tmp_path / "hub")}
+    assert "example/absent" in refusal("serve", "--model", "example/absent", "--port", 0, **cache)
+
+
+def test_chat_sends_the_text_and_then_the_clips_in_order(models, tmp_path):
+    noise = synthetic_clip(8000)
+    (tmp_path / "noise.wav").write_bytes(noise.wav)
+    request = Request.user("Listen.", noise, *SAMPLE.clips(), max_tokens=8)
+    clips = ("--audio", tmp_path / "noise.wav", "--audio", SAMPLE_FILE)
+
+    # A random model, since the demo would say the same in any order.
+    folder = models.folder("e2b-bf16")
+    with Server(folder, *EXACT) as server:
+        expected = server.chat_text(request)
+    reply = chat(folder, *EXACT, "--max-tokens", 8, *clips, "--prompt", "Listen.")
+    assert reply == expected + "\n"
+
+
+def test_chat_names_a_clip_that_it_cannot_read(tmp_path):
+    missing = tmp_path / "absent.wav"
+    assert str(missing) in refusal("chat", "--model", DEMO, "--audio", missing)
+
+
+def test_chat_answers_each_line_of_a_pipe(models):
+    reference = models.reference("demo")
+    first = reference.greedy_text(Request.user("Hi"))
+    turns = (Message("user", ("Hi",)), Message("assistant", (first,)), Message("user", ("Why?",)))
+    second = reference.greedy_text(Request(turns))
+
+    assert chat(DEMO, *EXACT, "--max-tokens", 16, stdin="Hi\nWhy?\n") == f"{first}\n{second}\n"
+
+
+def test_chat_prints_nothing_for_an_empty_pipe():
+    assert chat(DEMO, stdin="") == ""

@@ -1,0 +1,118 @@
+"""API keys, CORS and the limits on a request."""
+
+import json
+import os
+import socket
+import subprocess
+import sys
+
+import openai
+import pytest
+
+from tests.support.openai_schema import validate
+from tests.support.paths import DEMO, ROOT
+from tests.support.plexus import TIMEOUT, refusal
+from tests.support.ports import free_ports
+from tests.support.recordings import convert, room, wav_of
+from tests.support.requests import SAMPLE, SAMPLE_FILE
+from tests.support.server import Server
+
+CHAT = "/v1/chat/completions"
+SITE = "https://app.example"
+
+
+def status_with(server, key):
+    return server.http.get("/v1/models", headers={"Authorization": f"Bearer {key}"}).status_code
+
+
+def test_keys_come_from_flags_and_from_a_file_as_people_save_it(tmp_path):
+    (tmp_path / "keys").write_bytes(b"\xef\xbb\xbfsecond \r\n\r\n# retired\r\nthird")
+    with Server(DEMO, "--api-key", "first", "--api-key-file", tmp_path / "keys") as server:
+        assert [status_with(server, key) for key in ("first", "second", "third")] == [200] * 3
+        assert [status_with(server, key) for key in ("firs", "firstx", "# retired")] == [401] * 3
+        assert server.openai.with_options(api_key="third").models.list().data
+    assert "first" not in server.log
+
+
+def test_without_the_key_only_health_metrics_and_the_page_answer():
+    with Server(DEMO, PLEXUS_API_KEY="secret") as server:
+        for ask in (lambda: server.chat(SAMPLE), lambda: server.transcribe(SAMPLE_FILE)):
+            with pytest.raises(openai.AuthenticationError, match="API key"):
+                ask()
+        validate(server.http.get("/v1/models").json(), "ErrorResponse")
+        assert server.http.get("/%761/models").status_code == 401
+        assert [server.http.get(p).status_code for p in ("/health", "/metrics", "/")] == [200] * 3
+        assert status_with(server, "secret") == 200
+
+
+def test_the_example_grpc_client_is_answered_only_with_the_key():
+    def ask(key):
+        script = [
+            sys.executable,
+            ROOT / "demo/grpc_client.py",
+            f"127.0.0.1:{port}",
+            SAMPLE_FILE,
+            key,
+        ]
+        environment = {**os.environ, "no_grpc_proxy": "127.0.0.1"}
+        return subprocess.run(
+            script, capture_output=True, text=True, env=environment, timeout=TIMEOUT
+        )
+
+    port = free_ports(4)
+    with Server(DEMO, "--api-key", "secret", "--grpc-port", port):
+        assert ask("secret").stdout == "three one four one five\n"
+        assert "UNAUTHENTICATED" in ask("guess").stderr
+
+
+def test_an_empty_key_does_not_leave_the_server_open(tmp_path):
+    (tmp_path / "keys").write_text("\n")
+    serve = ("serve", "--model", DEMO, "--port", 0)
+    assert "no API key" in refusal(*serve, "--api-key-file", tmp_path / "keys")
+    assert "empty" in refusal(*serve, "--api-key", "")
+
+
+def test_only_listed_sites_may_read_replies(demo_server):
+    def allowed(server, method, origin):
+        response = server.http.request(method, CHAT, headers={"Origin": origin})
+        return response.status_code, response.headers.get("Access-Control-Allow-Origin")
+
+    assert allowed(demo_server, "OPTIONS", SITE) == (200, None)
+    with Server(DEMO, "--cors-origin", SITE + "/", "--api-key", "secret") as server:
+        assert allowed(server, "OPTIONS", SITE) == (200, SITE)
+        assert allowed(server, "POST", SITE) == (401, SITE)
+        assert allowed(server, "OPTIONS", SITE + ".test") == (200, None)
+
+
+@pytest.fixture(scope="module")
+def strict():
+    flags = "--max-body 1MB --max-upload 2MB --max-duration 100 --idle-timeout 2"
+    with Server(DEMO, *flags.split()) as server:
+        yield server
+        assert server.transcribe(SAMPLE_FILE).text == "three one four one five"
+
+
+def test_a_body_or_an_upload_over_its_limit_gets_413(strict):
+    assert strict.http.post(CHAT, content=bytes(1_000_001)).status_code == 413
+    assert strict.transcribe(wav_of(room(60))).text == ""
+    with pytest.raises(openai.APIStatusError, match="413"):
+        strict.transcribe(wav_of(room(70)))
+
+
+def test_a_small_file_of_long_silence_is_refused(strict):
+    with pytest.raises(openai.BadRequestError, match="limit of 100 s"):
+        strict.transcribe(convert(wav_of(room(600, 0)), "-f flac"))
+
+
+def test_deep_json_and_too_many_parts_are_refused(strict):
+    assert (
+        "deep" in strict.http.post(CHAT, content="[" * 9999 + "]" * 9999).json()["error"]["message"]
+    )
+    body = {"messages": [{"role": "user", "content": [{"type": "text", "text": ""}] * 9000}]}
+    assert "8192" in strict.http.post(CHAT, content=json.dumps(body)).json()["error"]["message"]
+
+
+def test_an_upload_that_stalls_gets_408(strict):
+    with socket.create_connection(("127.0.0.1", strict.port), TIMEOUT) as client:
+        client.sendall(b"POST /v1/audio/transcriptions HTTP/1.1\r\nContent-Length: 9\r\n\r\nab")
+        assert client.recv(12) == b"HTTP/1.1 408"

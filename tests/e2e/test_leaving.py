@@ -1,0 +1,218 @@
+"""Clients that leave, stall or come when the server is full."""
+
+import io
+import json
+import os
+import pty
+import random
+import select
+import shutil
+import signal
+import subprocess
+import time
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+from functools import cache
+
+import grpc
+import PIL.Image
+import pytest
+
+from tests.support.plexus import TIMEOUT, command
+from tests.support.ports import free_ports
+from tests.support.requests import CLIP, LONG_TEXT, PICTURE, PROSE, SHORT_TEXT
+from tests.support.server import Server, wait_until
+from tools.parity import rpc
+from tools.parity.audio import synthetic_clip
+from tools.parity.checkpoint import edit_config
+from tools.parity.image import Image, synthetic_image
+from tools.parity.request import Request
+
+CHAT = "/v1/chat/completions"
+ENDLESS = {**SHORT_TEXT.to_openai(), "max_tokens": 100_000, "ignore_eos": True}
+
+
+@pytest.fixture(scope="module")
+def model(models, tmp_path_factory):
+    """With a context that takes minutes to fill."""
+    folder = models.copy("wide", tmp_path_factory.mktemp("long"))
+    with edit_config(folder) as config:
+        config["text_config"]["max_position_embeddings"] = 131072
+    return folder
+
+
+@pytest.fixture(scope="module")
+def server(model):
+    with Server(model, "--max-running", 1, "--max-waiting", 2, "--threads", 2) as server:
+        yield server
+
+
+@cache
+def huge_picture():
+    file = io.BytesIO()
+    PIL.Image.new("RGB", (8000, 8000)).save(file, "PNG", compress_level=1)
+    return Image(file.getvalue())
+
+
+def outcomes(stage, outcome):
+    return f'plexus_{stage}_requests_total{{outcome="{outcome}"}}'
+
+
+def large_image(seed):
+    return Request.user(synthetic_image(64, 64, seed), image_budget=1120).to_openai()
+
+
+# A request that stays long in a stage, and the gauge that shows it there.
+STAGES = {
+    "media": (lambda: Request.user(huge_picture()).to_openai(), "plexus_media_running"),
+    "encoder": (lambda: large_image(0), "plexus_encoder_running"),
+    "prefill": (lambda: Request.user(PROSE * 400).to_openai(), "plexus_decoder_ple_slots"),
+    "decode": (lambda: ENDLESS, "plexus_decoder_running"),
+    "choices": (lambda: {**ENDLESS, "n": 3}, "plexus_decoder_waiting"),
+}
+
+
+@pytest.mark.parametrize("stream", [False, True])
+@pytest.mark.parametrize("place", STAGES)
+def test_a_disconnect_stops_the_stage_that_holds_the_request(server, place, stream):
+    body, gauge = STAGES[place]
+    stage = gauge.split("_")[1]
+    before = server.metrics()
+    with closing(server.open_request(CHAT, {**body(), "stream": stream})):
+        server.wait_for(gauge)
+    server.wait_until_idle()
+    for name in (outcomes(stage, "cancelled"), outcomes("gateway", "cancelled")):
+        server.wait_for(name, before[name] + 1)
+    assert server.metrics()[outcomes("decoder", "ok")] == before[outcomes("decoder", "ok")]
+
+
+def test_a_request_that_left_the_queue_never_starts(server):
+    with closing(server.open_request(CHAT, ENDLESS)):
+        server.wait_for("plexus_decoder_running")
+        begun = server.metrics()["plexus_decoder_prompt_tokens_total"]
+        with closing(server.open_request(CHAT, LONG_TEXT.to_openai())):
+            server.wait_for("plexus_decoder_waiting")
+        wait_until(lambda: server.metrics()["plexus_decoder_waiting"] == 0, "still waiting")
+    server.wait_until_idle()
+    assert server.metrics()["plexus_decoder_prompt_tokens_total"] == begun
+
+
+@pytest.mark.parametrize(
+    ("stage", "body"),
+    [
+        ("media", lambda _: STAGES["media"][0]()),
+        ("encoder", large_image),
+        ("decoder", lambda _: ENDLESS),
+    ],
+)
+def test_a_full_queue_answers_429_and_recovers(server, stage, body):
+    refused = server.metrics()[outcomes(stage, "refused")]
+    bodies = [body(seed) for seed in range(1, 9)]
+    connections = []
+    for each in bodies:
+        connections.append(server.open_request(CHAT, each))
+        # Paced, so that the stage before this one never fills.
+        if stage == "encoder":
+            wait_until(lambda: server.metrics()["plexus_media_backlog_bytes"] == 0, "media is busy")
+    server.wait_for(outcomes(stage, "refused"), refused + 1)
+    answered = select.select([c.sock for c in connections], [], [], TIMEOUT)[0]
+    responses = [c.getresponse() for c in connections if c.sock in answered]
+    response = next(response for response in responses if response.status != 200)
+    assert (response.status, response.headers["Retry-After"]) == (429, "1")
+    assert json.load(response)["error"]["type"] == "rate_limit_error"
+
+    for each in [*responses, *connections]:
+        each.close()
+    server.wait_until_idle()
+    assert server.chat(SHORT_TEXT).usage.completion_tokens > 0
+
+
+def test_a_reader_who_stalls_gives_up_the_place_and_loses_nothing(server):
+    body = {**ENDLESS, "stream": True, "logprobs": True, "top_logprobs": 20}
+    with closing(server.open_request(CHAT, body)) as stalled:
+        server.wait_for("plexus_decoder_running")
+        # Only one request runs at a time, so this one ends only if the other is set aside.
+        assert server.chat(SHORT_TEXT).usage.completion_tokens > 0
+        server.wait_for("plexus_decoder_waiting")
+        generated = server.metrics()["plexus_decoder_generated_tokens_total"]
+
+        with closing(stalled.getresponse()) as events:
+            while server.metrics()["plexus_decoder_generated_tokens_total"] == generated:
+                assert b'"error"' not in events.read(1 << 16)
+    server.wait_until_idle()
+
+
+def test_a_deadline_stops_the_work(model):
+    port = free_ports(len(rpc.NAMES))
+    with Server(model, "--grpc-port", port) as server, rpc.connect(port, timeout=0.5) as services:
+        with pytest.raises(grpc.RpcError, match="DEADLINE_EXCEEDED"):
+            services["Chat"].call("Complete", **Request.user(PROSE * 400).to_proto_json())
+        server.wait_for(outcomes("gateway", "cancelled"))
+        server.wait_until_idle()
+
+
+def test_ctrl_c_stops_a_reply_and_the_conversation_goes_on(model, tmp_path):
+    folder = shutil.copytree(model, tmp_path / "model")
+    for name in ("config.json", "generation_config.json"):
+        with edit_config(folder, name) as config:
+            config.get("text_config", config)["eos_token_id"] = None
+    keyboard, terminal = pty.openpty()
+    process = subprocess.Popen(
+        command("chat", "--model", folder),
+        stdin=terminal,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.PIPE,
+    )
+    try:
+        os.write(keyboard, b"Hi\n")
+        assert process.stdout.read(1)
+        process.send_signal(signal.SIGINT)
+        os.write(keyboard, b"\x04")
+        errors = process.communicate(timeout=TIMEOUT)[1]
+    finally:
+        process.kill()
+    assert process.returncode == 0
+    assert errors.endswith(b"interrupted\n> \n")
+
+
+def churn(server, seeds):
+    """Mixed requests, 16 at a time, of which every other is abandoned at a random moment."""
+
+    def send(seed):
+        generator = random.Random(seed)
+        media = [
+            synthetic_clip(generator.randrange(1000, 90_000), seed),
+            synthetic_image(99, 70, seed),
+        ]
+        parts = generator.sample([*media, CLIP, PICTURE, PROSE], k=generator.randrange(3))
+        request = Request.user(f"Number {seed % 50}.", *parts, max_tokens=40)
+        body = {**request.to_openai(), "stream": generator.random() < 0.5, "n": 1 + seed % 7 // 6}
+        with closing(server.open_request(CHAT, body)) as connection:
+            if seed % 2:
+                return time.sleep(generator.expovariate(10))
+            response = connection.getresponse()
+            assert response.status == 200 and b'"error"' not in response.read()
+
+    with ThreadPoolExecutor(16) as pool:
+        list(pool.map(send, seeds))
+    server.wait_until_idle()
+
+
+def test_every_gauge_returns_to_zero_after_requests_are_abandoned(models):
+    with Server(models.folder("e2b-bf16"), "--kv-memory", "4MiB") as server:
+        churn(server, range(150))
+        assert server.metrics()[outcomes("gateway", "cancelled")] > 0
+        assert server.metrics()[outcomes("gateway", "failed")] == 0
+
+
+@pytest.mark.soak
+@pytest.mark.parametrize("name", ["3n", "e2b-bf16"])
+def test_memory_is_level_over_a_thousand_requests(models, name):
+    with Server(models.folder(name), "--prefix-cache", "8MiB", "--encoder-cache", "4MiB") as server:
+        churn(server, range(1000))
+        sizes = [server.memory("VmRSS") / 1024]
+        for start in range(1000, 2000, 250):
+            churn(server, range(start, start + 250))
+            sizes.append(server.memory("VmRSS") / 1024)
+    print("Resident MB after each 250 requests:", *map(round, sizes))
+    assert sizes[-1] < 1.1 * sizes[0]

@@ -1,0 +1,3 @@
+plexus_test(gateway_openai
+  SOURCES api_test.cc requests_test.cc
+  DEPS plexus_gateway_openai plexus_gateway_test_support)

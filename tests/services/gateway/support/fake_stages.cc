@@ -1,0 +1,94 @@
+#include "tests/services/gateway/support/fake_stages.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "common/base/file.h"
+
+namespace plexus::gateway {
+namespace {
+
+constexpr TokenId kFirstByteToken = 24;
+
+Features FeaturesOf(Modality modality, const std::string& bytes) {
+  return {modality, {.data = bytes}, static_cast<int>(bytes.size())};
+}
+
+class FakeStages : public Stages {
+ public:
+  explicit FakeStages(Script& script) : script_(script) {}
+
+  absl::StatusOr<std::vector<Features>> Extract(MediaFile file, int /*max_rows*/,
+                                                const std::stop_token&) override {
+    ++script_.extracted;
+    if (file.bytes == "bad") return Invalid("the format is unknown");
+    return std::vector{FeaturesOf(file.modality, file.bytes)};
+  }
+
+  absl::Status Split(const Recording& recording, double /*max_seconds*/, const std::stop_token&,
+                     const std::function<absl::Status(Stretch)>& sink) override {
+    return sink({FeaturesOf(Modality::kAudio, std::string(recording.bytes)), 0, 10, 1});
+  }
+
+  absl::StatusOr<OpaqueTensor> Encode(Features features, const CacheUse&,
+                                      const std::stop_token&) override {
+    ++script_.encoded;
+    return OpaqueTensor{.shape = {features.rows, 1}, .data = features.values.data};
+  }
+
+  absl::Status Generate(const Generation& generation, const std::stop_token&,
+                        const TokenSink& sink) override {
+    script_.generation = generation;
+    script_.generated = 0;
+    const std::vector<TokenLogprob> alternatives(generation.top_logprobs.value_or(0), {kBos, -2});
+    TokenBatch batch;
+    for (const TokenId id : script_.reply) {
+      batch.tokens.push_back({{id, -0.5}, alternatives});
+      if (++script_.generated == generation.max_tokens) batch.finish = FinishReason::kLength;
+      if (std::ranges::count(generation.stop_ids, id) > 0) batch.finish = FinishReason::kStop;
+      if (!batch.finish && std::ssize(batch.tokens) < script_.batch_size) continue;
+      if (!sink(batch) || batch.finish) return absl::OkStatus();
+      batch = {};
+    }
+    return script_.ending;
+  }
+
+ private:
+  Script& script_;
+};
+
+}  // namespace
+
+ModelInfo DemoModel() {
+  return {.name = "demo",
+          .context_length = 100,
+          .vocab_size = 640,
+          .tokenizer_json = ReadFile("demo/gemma4-digits/tokenizer.json").value(),
+          .chat_template = ReadFile("demo/gemma4-digits/chat_template.jinja").value(),
+          .special_tokens = {{"bos_token", "<bos>"}},
+          .requires_bos = true,
+          .stop_ids = {kEndOfTurn},
+          .default_sampling = {.temperature = 0.5, .top_k = 64, .top_p = 0.75},
+          .media = {{Modality::kAudio, "<|audio|>", "<|audio>", "<audio|>"}}};
+}
+
+std::vector<TokenId> ByteTokens(std::string_view bytes) {
+  std::vector<TokenId> ids;
+  for (const uint8_t byte : bytes) ids.push_back(kFirstByteToken + byte);
+  return ids;
+}
+
+std::string Spell(const std::vector<TokenId>& ids) {
+  static const auto tokenizer = Tokenizer::FromJson(DemoModel().tokenizer_json).value();
+  std::string text;
+  for (const TokenId id : ids) {
+    text += tokenizer->IsControl(id) ? tokenizer->Spelling(id) : tokenizer->Bytes(id);
+  }
+  return text;
+}
+
+std::unique_ptr<const Pipeline> ScriptedPipeline(Script& script, ModelInfo model) {
+  return Pipeline::Create(std::move(model), std::make_unique<FakeStages>(script)).value();
+}
+
+}  // namespace plexus::gateway

@@ -1,0 +1,44 @@
+// Scripted stages with the demo model's tokenizer and template.
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <string_view>
+#include <vector>
+
+#include "services/gateway/core/pipeline.h"
+
+namespace plexus::gateway {
+
+inline constexpr TokenId kBos = 2;
+inline constexpr TokenId kEndOfTurn = 6;
+inline constexpr TokenId kAudio = 20;
+
+// Takes audio, in a context of 100 tokens.
+ModelInfo DemoModel();
+
+// One byte token for each byte.
+std::vector<TokenId> ByteTokens(std::string_view bytes);
+
+// The text of `ids`, with control tokens spelled out.
+std::string Spell(const std::vector<TokenId>& ids);
+
+// What the stages do and what they saw. A file takes a row for each byte, and its rows hold those
+// bytes. The file "bad" is refused. A recording is one piece of ten seconds.
+struct Script {
+  // Each token has the log probability -0.5, and kBos at -2 as every alternative.
+  std::vector<TokenId> reply = {kEndOfTurn};
+  int batch_size = 1;
+  // How the stream ends if `reply` runs out before a stop token or the limit.
+  absl::Status ending;
+
+  int extracted = 0;
+  int encoded = 0;
+  int generated = 0;
+  std::optional<Generation> generation;
+};
+
+// `script` must outlive the pipeline.
+std::unique_ptr<const Pipeline> ScriptedPipeline(Script& script, ModelInfo model = DemoModel());
+
+}  // namespace plexus::gateway
