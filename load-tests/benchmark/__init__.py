@@ -1,0 +1,1 @@
+"""Times Plexus beside llama.cpp on random weights of the real size."""
