@@ -5,23 +5,27 @@ from __future__ import annotations
 import argparse
 import os
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
 from importlib.metadata import version
 from pathlib import Path
 
 from benchmark import (
+    chart,
     checkpoint,
+    depth,
     divergence,
     engine,
     gemma3n,
     gemma4,
     llama_cpp,
+    mistral,
     report,
     rounds,
+    saved,
     tokenizer,
 )
 from benchmark.cache import BenchmarkError, cache_folder, cached, run_logged
-from benchmark.rows import DEFAULT_ROWS, MEDIA_ROWS, ROWS, Requests
+from benchmark.rows import DEFAULT_ROWS, MEDIA_ROWS, ROWS, SINGLE_TEXT_ROWS, Requests
 
 ROOT = Path(__file__).resolve().parents[2]
 MODELS: dict[str, Callable[[], checkpoint.Model]] = {
@@ -33,6 +37,7 @@ MODELS: dict[str, Callable[[], checkpoint.Model]] = {
 # Plexus makes these from the checkpoint as it loads, and llama.cpp gets the counterpart.
 QUANTIZATIONS = {"q4": "Q4_0", "q8": "Q8_0"}
 GGUF_TYPES = ("Q4_K_M", "Q4_0", "Q8_0", "BF16")
+ALL_ROWS = (*ROWS, *depth.ROWS)
 
 
 def count(text: str) -> int:
@@ -56,15 +61,19 @@ def parse_arguments() -> argparse.Namespace:
     add(
         "--rows",
         nargs="+",
-        choices=ROWS,
+        choices=ALL_ROWS,
         metavar="ROW",
-        help=f"any of {', '.join(ROWS)} (default: {' '.join(DEFAULT_ROWS)})",
+        help=f"any of {', '.join(ALL_ROWS)} (default: {' '.join(DEFAULT_ROWS)})",
     )
     add("--rounds", type=count, default=3, help="default: %(default)s")
     add("--threads", type=count, default=len(os.sched_getaffinity(0)), help="default: every core")
     add("--only", choices=("plexus", "llama.cpp"), help="run one server alone")
+    add("--mistral", action="store_true", help="time mistral.rs too, on prefill and decode")
     add("--plexus", type=Path, metavar="PROGRAM", help="time this program, and do not build one")
-    add("--prepare", action="store_true", help="fill the cache, and time nothing")
+    add("--prepare", action="store_true", help="make the model files and peers, and nothing else")
+    add("--save", type=Path, metavar="FILE.json", help="keep every figure")
+    add("--chart", type=Path, metavar="FILE.svg", help="draw the ratios to llama.cpp")
+    add("--load", type=Path, nargs="+", metavar="FILE.json", help="show saved runs; time nothing")
     add("--towers", action="store_true", help="time Gemma 3n's towers beside transformers instead")
     add("--engine", action="store_true", help="time the prefix cache and cancellation instead")
     add("--divergence", action="store_true", help="compare the rounding errors of both instead")
@@ -81,11 +90,30 @@ def parse_arguments() -> argparse.Namespace:
         parser.error("Gemma 3n's media need --towers or --only plexus, with --weights q4 or q8")
     if options.towers and (options.only or not is_3n):
         parser.error("--towers needs a Gemma 3n model, and no --only")
+    check_additions(parser, options)
     return options
 
 
+def check_additions(parser: argparse.ArgumentParser, options: argparse.Namespace) -> None:
+    """Refuses now what would otherwise fail, or do nothing, at the end of a long run."""
+    other_mode = options.towers or options.engine or options.divergence
+    if options.mistral and (other_mode or not {*options.rows} & {*SINGLE_TEXT_ROWS}):
+        parser.error("--mistral needs a prefill or decode row")
+    if options.mistral and not options.model.startswith("gemma-4"):
+        parser.error("--mistral needs a Gemma 4 model")
+    if options.chart and (other_mode or options.only or options.prepare):
+        parser.error("--chart needs a run of both Plexus and llama.cpp")
+    if options.save and (options.divergence or options.prepare or options.load):
+        parser.error("--save needs a run that times something")
+    if options.prepare and options.divergence:
+        parser.error("--prepare does not apply to --divergence")
+    for path in (options.save, options.chart):
+        if path and not path.parent.is_dir():
+            parser.error(f"there is no folder {path.parent}")
+
+
 def plexus_command(folder: Path, options: argparse.Namespace) -> list[str]:
-    if options.plexus is None:
+    if options.plexus is None and not options.prepare:
         run_logged([ROOT / "tools" / "build"], "plexus-build")
     program = (options.plexus or ROOT / "build" / "bin" / "plexus").resolve()
     command = [program, "serve", "--threads", options.threads, "--model"]
@@ -98,61 +126,97 @@ def plexus_command(folder: Path, options: argparse.Namespace) -> list[str]:
     return [str(word) for word in command]
 
 
-def compare_servers(folder: Path, options: argparse.Namespace) -> str:
+def new_run(options: argparse.Namespace, servers: Sequence[str], peers: list[str]) -> saved.Run:
+    cpu = report.cpu_name()
+    return saved.Run(
+        options.model, options.weights, cpu, options.threads, options.rounds, [*servers], peers
+    )
+
+
+def make_requests(folder: Path) -> Requests:
+    return Requests(tokenizer.one_token_words(folder / "tokenizer.json"))
+
+
+def compare_servers(folder: Path, options: argparse.Namespace) -> Iterator[saved.Run]:
+    """Yields the run each time that it has grown, so that a late failure loses little."""
     weight_type = QUANTIZATIONS.get(options.weights, options.weights)
-    commands = {}
+    commands, text_peers, peers = {}, {}, []
     if options.only != "llama.cpp":
         commands["Plexus"] = plexus_command(folder, options)
     if options.only != "plexus":
         commands["llama.cpp"] = llama_cpp.server_command(
             folder, weight_type, options.threads, options.with_towers
         )
+        peers.append(f"llama.cpp from llama-cpp-python {llama_cpp.VERSION}, {weight_type}")
+    if options.mistral:
+        weights = llama_cpp.weights(folder, weight_type)
+        projector = llama_cpp.projector(folder)
+        text_peers[mistral.NAME] = mistral.server_command(
+            folder, weights, projector, options.threads
+        )
+        peers.append(f"{mistral.NAME} {mistral.version()}, {weight_type}")
     if options.prepare:
-        return ""
-    rows = [ROWS[name] for name in dict.fromkeys(options.rows)]
-    requests = Requests(tokenizer.one_token_words(folder / "tokenizer.json"))
-    table = report.table(rounds.run(commands, rows, options.rounds, requests), list(commands))
-    if "llama.cpp" not in commands:
-        return f"\n{table}"
-    return f"Peer: llama.cpp from llama-cpp-python {llama_cpp.VERSION}, {weight_type}\n\n{table}"
+        return
+
+    run = new_run(options, [*commands, *text_peers], peers)
+    requests = make_requests(folder)
+    names = dict.fromkeys(options.rows)
+    if rows := [ROWS[name] for name in names if name in ROWS]:
+        run.results |= rounds.run(commands, rows, options.rounds, requests, text_peers)
+        yield run
+    for tokens in (depth.ROWS[name] for name in names if name in depth.ROWS):
+        run.results |= depth.run(commands, tokens, options.rounds, requests)
+        yield run
 
 
-def compare_towers(folder: Path, options: argparse.Namespace) -> str:
-    from benchmark import towers  # Importing torch takes seconds.
+def compare_towers(folder: Path, options: argparse.Namespace) -> Iterator[saved.Run]:
+    command = plexus_command(folder, options)
+    if not options.prepare:
+        from benchmark import towers  # Importing torch takes seconds.
 
-    results = towers.run(plexus_command(folder, options), folder, options.rounds, options.threads)
-    return f"Peer: transformers {version('transformers')}\n\n{report.table(results, towers.NAMES)}"
-
-
-def time_engine(folder: Path, options: argparse.Namespace) -> str:
-    requests = Requests(tokenizer.one_token_words(folder / "tokenizer.json"))
-    results = engine.run(plexus_command(folder, options), options.rounds, requests)
-    return f"\n{report.table(results, engine.NAMES)}"
+        run = new_run(options, towers.NAMES, [f"transformers {version('transformers')}"])
+        run.results = towers.run(command, folder, options.rounds, options.threads)
+        yield run
 
 
-def run(options: argparse.Namespace) -> None:
+def time_engine(folder: Path, options: argparse.Namespace) -> Iterator[saved.Run]:
+    command = plexus_command(folder, options)
+    if not options.prepare:
+        run = new_run(options, engine.NAMES, [])
+        run.results = engine.run(command, options.rounds, make_requests(folder))
+        yield run
+
+
+def measure(options: argparse.Namespace) -> list[saved.Run]:
+    """The finished run, or none if the options ask only for preparation."""
+    describe = MODELS[options.model]
+    folder = cached(cache_folder() / options.model, lambda path: checkpoint.write(describe(), path))
+    mode = compare_towers if options.towers else time_engine if options.engine else compare_servers
+    latest = []
+    for run in mode(folder, options):
+        latest = [run]
+        if options.save:
+            saved.write(run, options.save)
+    return latest
+
+
+def perform(options: argparse.Namespace) -> None:
     if options.divergence:
         run_logged([ROOT / "tools" / "build", "logits"], "plexus-build")
         print(f"CPU: {report.cpu_name()}")
         print(divergence.table(ROOT / "build" / "bin" / "logits", options.threads))
         return
-    describe = MODELS[options.model]
-    folder = cached(cache_folder() / options.model, lambda path: checkpoint.write(describe(), path))
-    measure = (
-        compare_towers if options.towers else time_engine if options.engine else compare_servers
-    )
-    comparison = measure(folder, options)
-    if comparison:
-        print(f"Model: {options.model} at {options.weights}, random weights of the real size")
-        print(f"CPU: {report.cpu_name()}; threads: {options.threads}")
-        print(f"Rounds: {options.rounds}, shown as median (range)")
-        print(comparison)
+    runs = [saved.read(path) for path in options.load] if options.load else measure(options)
+    if runs:
+        print("\n\n".join(map(report.page, runs)))
+    if options.chart:
+        options.chart.write_text(chart.svg(runs), encoding="utf-8")
 
 
 def main() -> None:
     options = parse_arguments()
     try:
-        run(options)
+        perform(options)
     except (BenchmarkError, OSError) as error:
         sys.exit(f"benchmark: {error}")
     except KeyboardInterrupt:

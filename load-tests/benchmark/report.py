@@ -9,6 +9,8 @@ from pathlib import Path
 from statistics import median
 
 from benchmark.rounds import Results
+from benchmark.rows import Quantity
+from benchmark.saved import Run
 
 
 def cpu_name() -> str:
@@ -20,15 +22,34 @@ def cpu_name() -> str:
     return f"{fields['model name']} ({numbers})" if numbers else fields["model name"]
 
 
+def page(run: Run) -> str:
+    """The table, under what it was measured on."""
+    lines = [
+        f"Model: {run.model} at {run.weights}, random weights of the real size",
+        f"CPU: {run.cpu}; threads: {run.threads}",
+        f"Rounds: {run.rounds}, shown as median (range)",
+        *(f"Peer: {peer}" for peer in run.peers),
+    ]
+    return "\n".join([*lines, "", table(run.results, run.servers)])
+
+
+def ratio(quantity: Quantity, ours: Sequence[float], theirs: Sequence[float]) -> float:
+    """Of the medians, and above 1 when `ours` is better."""
+    quotient = median(ours) / median(theirs)
+    return quotient if quantity.more_is_better else 1 / quotient
+
+
 def table(results: Results, names: Sequence[str]) -> str:
-    """Medians with their ranges. For two servers, a ratio above 1 means the first is better."""
-    compare = len(names) == 2
-    lines = [["", *names, *(["Ratio"] if compare else [])]]
+    """Medians with their ranges. After each server but the first is the first one's ratio to it."""
+    first, *peers = names
+    lines = [["", first, *(title for peer in peers for title in (peer, "Ratio"))]]
     for quantity, figures in results.items():
-        line = [f"{quantity.title}, {quantity.unit}", *(_cell(figures[name]) for name in names)]
-        if compare:
-            first, second = (median(figures[name]) for name in names)
-            line.append(f"{first / second if quantity.more_is_better else second / first:.2f}×")
+        line = [f"{quantity.title}, {quantity.unit}", _cell(figures[first])]
+        for peer in peers:
+            if theirs := figures.get(peer):
+                line += [_cell(theirs), f"{ratio(quantity, figures[first], theirs):.2f}×"]
+            else:
+                line += ["", ""]
         lines.append(line)
     return markdown(lines)
 

@@ -32,6 +32,8 @@ class Outcome:
     seconds: float
     prompt_tokens: int
     reply_tokens: int
+    # The part of the prompts that the server did not compute again.
+    cached_tokens: int = 0
 
 
 def _chat(part: dict[str, object]) -> Request:
@@ -92,6 +94,8 @@ class Row:
     figure: Callable[[Outcome], float]
     # Sent first and not timed, so that the weights that the row needs are in memory.
     warm_up: Callable[[Requests], Request] = lambda make: make.text(32, 2)
+    # Whether it is one request of text alone, which any peer can take.
+    is_single_text: bool = False
 
 
 def _prefill(tokens: int) -> Row:
@@ -99,6 +103,7 @@ def _prefill(tokens: int) -> Row:
         Quantity(f"Prefill {tokens}", "tokens/s", more_is_better=True),
         requests=lambda make: [make.text(tokens, 1)],
         figure=lambda outcome: outcome.prompt_tokens / outcome.seconds,
+        is_single_text=True,
     )
 
 
@@ -107,6 +112,7 @@ def _decode(title: str, streams: int, tokens: int) -> Row:
         Quantity(title, "tokens/s", more_is_better=True),
         requests=lambda make: [make.text(4, tokens) for _ in range(streams)],
         figure=lambda outcome: outcome.reply_tokens / outcome.seconds,
+        is_single_text=streams == 1,
     )
 
 
@@ -129,4 +135,5 @@ ROWS = {
     ),
 }
 MEDIA_ROWS = ("audio", "image")
+SINGLE_TEXT_ROWS = tuple(name for name, row in ROWS.items() if row.is_single_text)
 DEFAULT_ROWS = ("prefill", "decode", "audio")

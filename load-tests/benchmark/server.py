@@ -18,7 +18,8 @@ from benchmark.cache import BenchmarkError, log_path
 from benchmark.rows import Outcome, Request
 
 HOST = "127.0.0.1"
-TIMEOUT_SECONDS = 600
+# The longest prompt can take a slow peer a quarter of an hour.
+TIMEOUT_SECONDS = 1800
 POLL_SECONDS = 0.02
 
 
@@ -47,10 +48,12 @@ class Server:
                 raise self._error(
                     f"made {usage['completion_tokens']} tokens instead of {request.reply_tokens}"
                 )
+        details = [usage.get("prompt_tokens_details", {}) for usage in usages]
         return Outcome(
             seconds,
             prompt_tokens=sum(usage["prompt_tokens"] for usage in usages),
             reply_tokens=sum(usage["completion_tokens"] for usage in usages),
+            cached_tokens=sum(detail.get("cached_tokens", 0) for detail in details),
         )
 
     def open(self, request: Request) -> http.client.HTTPConnection:

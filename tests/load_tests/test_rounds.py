@@ -2,10 +2,7 @@
 
 import base64
 import io
-import json
-import sys
 import wave
-from pathlib import Path
 
 import pytest
 from benchmark import report, rounds
@@ -16,16 +13,12 @@ WORDS = [f" w{index}" for index in range(1000)]
 
 
 @pytest.fixture
-def run(tmp_path, monkeypatch):
+def run(fakes):
     """Runs rows on two fake servers, the second with options. Returns results and prompts."""
-    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
-    journal = tmp_path / "journal"
-    fake = [sys.executable, Path(__file__).with_name("fake_server.py")]
 
     def run(row, *options, count=1):
-        commands = {"A": [*fake, "A", journal], "B": [*fake, "B", journal, *options]}
-        results = rounds.run(commands, [ROWS[row]], count, Requests(WORDS))
-        return results, [json.loads(line) for line in journal.read_text().splitlines()]
+        commands = {"A": fakes.command("A"), "B": fakes.command("B", *options)}
+        return rounds.run(commands, [ROWS[row]], count, Requests(WORDS)), fakes.sent()
 
     return run
 
@@ -54,6 +47,22 @@ def test_unequal_work_or_a_failure_stops_the_run(run, row, option, message):
         run(row, option)
 
 
+def test_a_text_peer_gets_the_same_prompts_after_the_others_and_one_at_a_time(fakes):
+    commands, peers = {"A": fakes.command("A")}, {"C": fakes.command("C")}
+    results = rounds.run(commands, [ROWS["prefill"], ROWS["streams"]], 2, Requests(WORDS), peers)
+    sent = [(name, prompt) for name, prompt in fakes.sent() if len(prompt.split()) == 511]
+    assert "".join(name for name, _ in sent) == "ACAC"
+    assert sent[0][1] == sent[1][1] != sent[2][1] == sent[3][1]
+    assert list(results[ROWS["streams"].quantity]) == ["A"]
+    assert len(results[rounds.MEMORY]["C"]) == 2
+
+
+def test_a_text_peer_must_count_the_same_prompt_tokens(fakes):
+    peers = {"C": fakes.command("C", "--extra-prompt-tokens=5")}
+    with pytest.raises(BenchmarkError, match="different prompt tokens"):
+        rounds.run({"A": fakes.command("A")}, [ROWS["prefill"]], 1, Requests(WORDS), peers)
+
+
 def test_each_row_counts_its_own_kind_of_token():
     outcome = Outcome(seconds=2, prompt_tokens=512, reply_tokens=64)
     assert [ROWS[row].figure(outcome) for row in ("prefill", "decode", "audio")] == [256, 32, 2]
@@ -78,6 +87,17 @@ def test_a_ratio_of_medians_is_above_one_when_the_first_server_is_better():
     assert report.table(results, ["A", "B"]).splitlines()[2:] == [
         "| Decode, tokens/s  | 30.0 (20.0–90.0) | 15.0 (15.0–15.0) | 2.00× |",
         "| Start to ready, s | 2.00             | 6.00             | 3.00× |",
+    ]
+
+
+def test_each_peer_has_its_own_ratio_and_a_blank_where_it_did_not_run():
+    results = {
+        ROWS["decode"].quantity: {"A": [30], "B": [15], "C": [10]},
+        rounds.START: {"A": [2], "B": [1]},
+    }
+    assert report.table(results, ["A", "B", "C"]).splitlines()[2:] == [
+        "| Decode, tokens/s  | 30.0 | 15.0 | 2.00× | 10.0 | 3.00× |",
+        "| Start to ready, s | 2.00 | 1.00 | 0.50× |      |       |",
     ]
 
 
