@@ -12,16 +12,30 @@ constexpr int64_t kMargin = kSecond * 3 / 10;  // Of a pause, kept on each side 
 constexpr int64_t kShortestSound = 7;          // Smoothing alone makes a click last 5.
 constexpr int64_t kLeastWindow = 10 * kSecond;
 
-// In decibels. Steady noise wavers by less than the first, and nothing below the second is heard.
-constexpr float kRise = 5;
-constexpr float kSilence = -75;
+// In decibels. Steady noise wavers by less than the second, and the evenest by less than the first.
+constexpr float kLeastRise = 2;
+constexpr float kMostRise = 5;
+constexpr float kSilence = -75;  // Nothing below it is heard.
+
+// The level that a share of the frames are under. There must be some.
+float Quantile(std::span<const float> levels, double share) {
+  std::vector<float> sorted(levels.begin(), levels.end());
+  const auto place = sorted.begin() + static_cast<int64_t>(share * sorted.size());
+  std::ranges::nth_element(sorted, place);
+  return *place;
+}
+
+// How far a level must move to be more than the background's own wavering, in `deviations` of that.
+// For noise, the two quantiles are one standard deviation apart.
+float RiseOf(std::span<const float> levels, float deviations) {
+  const float deviation = Quantile(levels, 0.25) - Quantile(levels, 0.05);
+  return std::clamp(deviations * deviation, kLeastRise, kMostRise);
+}
 
 // The level that a tenth of the frames are under is taken for the background.
-float ThresholdOf(std::vector<float> levels) {
+float ThresholdOf(std::span<const float> levels) {
   if (levels.empty()) return kSilence;
-  const auto tenth = levels.begin() + std::ssize(levels) / 10;
-  std::ranges::nth_element(levels, tenth);
-  return std::max(*tenth + kRise, kSilence);
+  return std::max(Quantile(levels, 0.1) + RiseOf(levels, 8), kSilence);
 }
 
 // Noise that starts out of silence is louder than the background too, but it does not vary.
@@ -31,8 +45,9 @@ bool HoldsSpeech(std::span<const float> levels, float threshold) {
   const auto first = std::ranges::find_if(levels, is_loud);
   const auto last = std::find_if(levels.rbegin(), levels.rend(), is_loud).base();
   if (last - first < kSecond) return true;
-  const auto [low, high] = std::minmax_element(first + kShortestSound, last - kShortestSound);
-  return *high - *low > kRise;
+  const std::span inner(first + kShortestSound, last - kShortestSound);
+  const auto [low, high] = std::ranges::minmax(inner);
+  return high - low > std::max(1.5F * kLeastRise, RiseOf(inner, 12));
 }
 
 }  // namespace

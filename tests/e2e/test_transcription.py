@@ -98,6 +98,14 @@ def test_quiet_speech_is_not_taken_for_silence(server):
     assert server.transcribe(wav_of(room(2, 0), SPEECH / 100, room(2, 0))).text != ""
 
 
+def test_speech_that_is_little_louder_than_the_noise_is_kept(server):
+    sound = np.concatenate([room(4, 0), SPEECH, room(4, 0)])
+    noise = room(len(sound) / SAMPLE_RATE, SPEECH.std() / 10 ** (3 / 20))
+    segments = server.transcribe(wav_of(sound + noise), response_format="verbose_json").segments
+    heard = sum(segment.end - segment.start for segment in segments)
+    assert heard == pytest.approx(len(SPEECH) / SAMPLE_RATE, abs=0.7)
+
+
 @pytest.mark.parametrize("name", ["3n", "e2b-bf16"])
 def test_a_piece_is_the_greedy_reply_to_the_instruction_and_then_the_audio(models, name):
     flags = ("--transcribe-instruction", "Write {language}.")
