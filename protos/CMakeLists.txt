@@ -3,7 +3,8 @@ add_library(plexus_protos STATIC
   plexus/v1/common.proto
   plexus/v1/decoder.proto
   plexus/v1/encoder.proto
-  plexus/v1/media.proto)
+  plexus/v1/media.proto
+  plexus/v1/replica.proto)
 target_link_libraries(plexus_protos PUBLIC protobuf::libprotobuf gRPC::grpc++)
 target_include_directories(plexus_protos SYSTEM PUBLIC "${CMAKE_CURRENT_BINARY_DIR}")
 

@@ -9,14 +9,9 @@
 #include "grpcpp/health_check_service_interface.h"
 
 namespace plexus {
-namespace {
 
-// gRPC's default of 4 MiB is less than one tokenizer, or the rows of one clip.
-constexpr int kMaxMessageBytes = 1 << 30;
-
-}  // namespace
-
-absl::StatusOr<std::unique_ptr<Host>> Host::Start(grpc::Service& service, const Options& options) {
+absl::StatusOr<std::unique_ptr<Host>> Host::Start(const std::vector<grpc::Service*>& services,
+                                                  const Options& options) {
   static std::once_flag once;
   std::call_once(once, [] {
     grpc::EnableDefaultHealthCheckService(true);
@@ -24,14 +19,10 @@ absl::StatusOr<std::unique_ptr<Host>> Host::Start(grpc::Service& service, const 
   });
 
   grpc::ServerBuilder builder;
-  builder.RegisterService(&service);
+  for (grpc::Service* service : services) builder.RegisterService(service);
   builder.SetMaxReceiveMessageSize(kMaxMessageBytes);
-  // Otherwise two processes could share a port without either noticing.
-  builder.AddChannelArgument(GRPC_ARG_ALLOW_REUSEPORT, 0);
   int port = 0;
-  if (!options.address.empty()) {
-    builder.AddListeningPort(options.address, grpc::InsecureServerCredentials(), &port);
-  }
+  if (!options.address.empty()) Listen(options.address, options.tls, builder, port);
   std::unique_ptr<grpc::Server> server = builder.BuildAndStart();
   if (server == nullptr) {
     return absl::UnavailableError(absl::StrFormat("%s cannot listen on %s; is the port in use?",
@@ -44,7 +35,13 @@ absl::StatusOr<std::unique_ptr<Host>> Host::Start(grpc::Service& service, const 
 Host::Host(std::unique_ptr<grpc::Server> server, int port)
     : server_(std::move(server)), port_(port) {}
 
-Host::~Host() { server_->Shutdown(std::chrono::system_clock::now()); }
+Host::~Host() {
+  // Replies that are complete may still be on their way out.
+  const std::chrono::milliseconds grace(port_ == 0 ? 0 : 100);
+  server_->Shutdown(std::chrono::system_clock::now() + grace);
+}
+
+void Host::SetHealthy(bool healthy) { server_->GetHealthCheckService()->SetServingStatus(healthy); }
 
 std::shared_ptr<grpc::Channel> Host::Connect() const {
   grpc::ChannelArguments arguments;

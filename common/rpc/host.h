@@ -2,8 +2,10 @@
 
 #include <memory>
 #include <string>
+#include <vector>
 
 #include "common/base/status.h"
+#include "common/rpc/transport.h"
 
 namespace grpc {
 class Channel;
@@ -13,18 +15,19 @@ class Service;
 
 namespace plexus {
 
-// A gRPC server for one service, with health checking and reflection.
+// A gRPC server, with health checking and reflection.
 class Host {
  public:
   struct Options {
-    // The service's full name, such as "plexus.v1.Media", under which its health is reported.
+    // The main service's full name, such as "plexus.v1.Media", under which its health is reported.
     std::string name;
     // "host:port" to listen on as well as in this process. Port 0 picks a free one.
     std::string address;
+    TlsFiles tls;
   };
 
-  // `service` must outlive the host.
-  static absl::StatusOr<std::unique_ptr<Host>> Start(grpc::Service& service,
+  // `services` must outlive the host.
+  static absl::StatusOr<std::unique_ptr<Host>> Start(const std::vector<grpc::Service*>& services,
                                                      const Options& options);
 
   // Cancels the calls in flight and waits for their handlers.
@@ -32,6 +35,9 @@ class Host {
 
   // A channel to the service from within this process.
   std::shared_ptr<grpc::Channel> Connect() const;
+
+  // What gRPC's health check answers. It starts as true.
+  void SetHealthy(bool healthy);
 
   // The TCP port, or 0 if there is none.
   int port() const { return port_; }

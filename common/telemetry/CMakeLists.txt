@@ -1,4 +1,5 @@
 plexus_library(telemetry
-  SOURCES metrics.cc stage_metrics.cc
+  SOURCES log.cc metrics.cc stage_metrics.cc
   PUBLIC plexus_base
-  PRIVATE prometheus-cpp::core)
+  PRIVATE absl::log_globals absl::log_sink_registry absl::time nlohmann_json::nlohmann_json
+          prometheus-cpp::core)

@@ -71,5 +71,6 @@ class Stopwatch {
 
 // Every metric, in Prometheus's text format.
 std::string ScrapeMetrics();
+inline constexpr char kMetricsContentType[] = "text/plain; version=0.0.4; charset=utf-8";
 
 }  // namespace plexus

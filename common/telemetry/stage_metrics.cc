@@ -9,31 +9,29 @@ std::string Name(const std::string& stage, std::string_view rest) {
   return absl::StrCat("plexus_", stage, "_", rest);
 }
 
-Counter Outcome(const std::string& stage, const char* outcome) {
-  return {Name(stage, "requests_total"), "Requests that have ended.", {{"outcome", outcome}}};
-}
-
 }  // namespace
 
-Outcomes::Outcomes(const std::string& stage)
-    : ok_(Outcome(stage, "ok")),
-      cancelled_(Outcome(stage, "cancelled")),
-      invalid_(Outcome(stage, "invalid")),
-      refused_(Outcome(stage, "refused")),
-      failed_(Outcome(stage, "failed")) {}
-
-void Outcomes::Count(const absl::Status& status) const {
+std::string_view OutcomeName(const absl::Status& status) {
   switch (status.code()) {
     case absl::StatusCode::kOk:
-      return ok_.Add();
+      return "ok";
     case absl::StatusCode::kCancelled:
-      return cancelled_.Add();
+      return "cancelled";
     case absl::StatusCode::kInvalidArgument:
-      return invalid_.Add();
+    case absl::StatusCode::kNotFound:
+    case absl::StatusCode::kUnauthenticated:
+      return "invalid";
     case absl::StatusCode::kResourceExhausted:
-      return refused_.Add();
+      return "refused";
     default:
-      return failed_.Add();
+      return "failed";
+  }
+}
+
+Outcomes::Outcomes(const std::string& stage) {
+  for (const char* outcome : {"ok", "cancelled", "invalid", "refused", "failed"}) {
+    counters_.emplace(outcome, Counter(Name(stage, "requests_total"), "Requests that have ended.",
+                                       {{"outcome", outcome}}));
   }
 }
 

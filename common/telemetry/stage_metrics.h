@@ -1,22 +1,27 @@
 // The metrics that several stages have alike, each named "plexus_<stage>_...".
 #pragma once
 
+#include <map>
 #include <string>
+#include <string_view>
 
 #include "common/base/status.h"
 #include "common/telemetry/metrics.h"
 
 namespace plexus {
 
+// "ok", "cancelled", "invalid", "refused" or "failed".
+std::string_view OutcomeName(const absl::Status& status);
+
 // Counts requests by how they ended.
 class Outcomes {
  public:
   explicit Outcomes(const std::string& stage);
 
-  void Count(const absl::Status& status) const;
+  void Count(const absl::Status& status) const { counters_.at(OutcomeName(status)).Add(); }
 
  private:
-  Counter ok_, cancelled_, invalid_, refused_, failed_;
+  std::map<std::string_view, Counter> counters_;
 };
 
 struct QueueMetrics {

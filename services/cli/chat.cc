@@ -27,10 +27,10 @@ absl::Status AddMedia(const Attachment& attachment, v1::ChatMessage& message) {
   return absl::OkStatus();
 }
 
-// The turns so far, and the cluster that continues them.
+// The turns so far, and the services that continue them.
 class Conversation {
  public:
-  Conversation(const Cluster& cluster, const ChatFlags& flags) : cluster_(cluster) {
+  Conversation(const Standalone& services, const ChatFlags& flags) : services_(services) {
     request_.set_image_budget(flags.image_budget);
     if (flags.temperature) request_.mutable_sampling()->set_temperature(*flags.temperature);
     if (flags.max_tokens) request_.set_max_tokens(*flags.max_tokens);
@@ -41,7 +41,7 @@ class Conversation {
     message.set_role("user");
     *request_.add_messages() = std::move(message);
     std::string reply;
-    absl::Status status = Complete(cluster_, request_, [&](const v1::ChatResponse& response) {
+    absl::Status status = Complete(services_, request_, [&](const v1::ChatResponse& response) {
       reply += response.text();
       std::cout << response.text() << std::flush;
     });
@@ -59,7 +59,7 @@ class Conversation {
   void Clear() { request_.clear_messages(); }
 
  private:
-  const Cluster& cluster_;
+  const Standalone& services_;
   v1::ChatRequest request_;
 };
 
@@ -115,9 +115,9 @@ absl::Status Chat(const ModelFlags& model, const ChatFlags& flags) {
     RETURN_IF_ERROR(AddMedia(attachment, message));
   }
 
-  Cluster cluster;
-  RETURN_IF_ERROR(cluster.Start(model, {}));
-  Conversation conversation(cluster, flags);
+  Standalone services;
+  RETURN_IF_ERROR(services.Start(model, {}));
+  Conversation conversation(services, flags);
   return message.parts().empty() ? Converse(conversation) : conversation.Say(std::move(message));
 }
 

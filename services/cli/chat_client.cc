@@ -6,9 +6,9 @@
 
 namespace plexus::cli {
 
-absl::Status Complete(const Cluster& cluster, const v1::ChatRequest& request,
+absl::Status Complete(const Standalone& services, const v1::ChatRequest& request,
                       absl::FunctionRef<void(const v1::ChatResponse&)> receive) {
-  const auto stub = v1::Chat::NewStub(cluster.ConnectToChat());
+  const auto stub = v1::Chat::NewStub(services.chat_host().Connect());
   grpc::ClientContext context;
   const OnInterrupt cancel([&] { context.TryCancel(); });
   const auto reader = stub->Complete(&context, request);

@@ -1,12 +1,14 @@
-// The subcommands, and the flags that main() parses for them.
+// The subcommands, and the flags that are parsed for them.
 #pragma once
 
+#include <limits>
 #include <optional>
 #include <string>
 #include <vector>
 
 #include "common/base/status.h"
 #include "common/models/recipe/model.h"
+#include "common/telemetry/log.h"
 #include "services/decoder/limits.h"
 #include "services/encoder/encoder_service.h"
 #include "services/gateway/options.h"
@@ -19,6 +21,9 @@ struct ModelFlags {
   int threads = 1;
   DecoderLimits decoder;  // Its max_waiting holds for every stage.
   int64_t encoder_cache = EncoderOptions().cache_bytes;
+  // Of a recording to transcribe, and of its file.
+  double max_duration = std::numeric_limits<double>::infinity();
+  int64_t max_upload = std::numeric_limits<int64_t>::max();
 };
 
 struct NamedModel {
@@ -29,18 +34,32 @@ struct NamedModel {
 // Downloads the model if need be, and opens it.
 absl::StatusOr<NamedModel> FindModel(const ModelFlags& flags);
 
-struct ServeFlags {
+// What every command that serves has.
+struct ServerFlags {
   std::string host = "127.0.0.1";
-  int port = 8080;
-  // The first of four ports for gRPC. Unset, the services are reachable only within the process.
-  std::optional<int> grpc_port;
-  GatewayOptions gateway;
-  std::string api_key_file;
-  double max_duration = 12 * 3600;
+  int port = 0;
+  std::optional<int> metrics_port;
+  double drain_delay = 0;
+  double drain_seconds = 30;
+  double stall_seconds = 120;
+  LogFormat log_format = LogFormat::kJson;
+  TlsFiles tls;
 };
 
-// Runs until SIGINT or SIGTERM.
-absl::Status Serve(const ModelFlags& model, const ServeFlags& flags);
+struct GatewayFlags {
+  // Under `serve`, the first of four ports. Unset, there is no gRPC from outside.
+  std::optional<int> grpc_port;
+  GatewayOptions options;
+  std::string api_key_file;
+};
+
+enum class StageKind { kMedia, kEncoder, kDecoder };
+
+// These run until SIGINT or SIGTERM: all four services, the gateway alone, or one other.
+absl::Status Serve(const ServerFlags& server, const GatewayFlags& gateway, ModelFlags model);
+absl::Status ServeGateway(const ServerFlags& server, const GatewayFlags& flags,
+                          RoutingOptions routing);
+absl::Status ServeStage(const ServerFlags& server, StageKind kind, const ModelFlags& model);
 
 struct Attachment {
   enum Kind { kAudio, kImage };

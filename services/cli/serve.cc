@@ -1,29 +1,50 @@
-#include <semaphore.h>
-
-#include <csignal>
-#include <iostream>
+// The commands with a gateway: `serve` and `gateway`.
+#include <algorithm>
+#include <chrono>
+#include <thread>
+#include <utility>
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_split.h"
 #include "common/base/file.h"
-#include "services/cli/cluster.h"
-#include "services/cli/commands.h"
+#include "services/cli/lifecycle.h"
+#include "services/cli/standalone.h"
 
 namespace plexus::cli {
 namespace {
 
-// Posting to a semaphore is one of the few things that a signal handler may do.
-sem_t stop_requested;
+// With whichever stages are in its process.
+class ServedGateway : public Served {
+ public:
+  // `chat_host` may be null.
+  ServedGateway(Gateway& gateway, Host* chat_host,
+                std::span<const std::unique_ptr<StageHost>> stages = {})
+      : gateway_(gateway), chat_host_(chat_host), stages_(stages) {}
 
-// The first SIGINT or SIGTERM posts `stop_requested`. Another ends the process at once.
-void CatchStopSignals() {
-  sem_init(&stop_requested, /*pshared=*/0, /*value=*/0);
-  struct sigaction action{};
-  action.sa_handler = [](int) { sem_post(&stop_requested); };
-  action.sa_flags = static_cast<int>(SA_RESETHAND | SA_RESTART);
-  sigaction(SIGINT, &action, nullptr);
-  sigaction(SIGTERM, &action, nullptr);
-}
+  bool stalled() const override { return std::ranges::any_of(stages_, &StageHost::stalled); }
+  bool busy() const override { return gateway_.busy(); }
+
+  void SetHealthy(bool healthy) override {
+    if (chat_host_ != nullptr) chat_host_->SetHealthy(healthy);
+    for (const auto& stage : stages_) stage->host().SetHealthy(healthy);
+  }
+
+  void Drain() override { gateway_.Drain(); }
+  void Refuse() override { gateway_.Refuse(); }
+
+  // Clients that are reading get up to a second to hear why.
+  void Cut() override {
+    gateway_.Cut();
+    for (int i = 0; i < 100 && gateway_.busy(); ++i) {
+      std::this_thread::sleep_for(std::chrono::milliseconds(10));
+    }
+  }
+
+ private:
+  Gateway& gateway_;
+  Host* const chat_host_;
+  const std::span<const std::unique_ptr<StageHost>> stages_;
+};
 
 // Adds the keys in a file, one a line. An empty key must not leave the server open by mistake.
 absl::Status ReadKeys(const std::string& path, std::vector<std::string>& keys) {
@@ -38,25 +59,58 @@ absl::Status ReadKeys(const std::string& path, std::vector<std::string>& keys) {
   return keys.size() > before ? absl::OkStatus() : Invalid("%s holds no API key", path);
 }
 
+absl::StatusOr<GatewayOptions> OptionsOf(const GatewayFlags& flags) {
+  GatewayOptions options = flags.options;
+  RETURN_IF_ERROR(ReadKeys(flags.api_key_file, options.api_keys));
+  return options;
+}
+
+std::string Greeting(const Gateway& gateway, const std::string& host, int port) {
+  return absl::StrFormat("Serving %s at http://%s/v1, with a playground at /",
+                         gateway.model_name().value_or(""), JoinHostPort(host, port));
+}
+
 }  // namespace
 
-absl::Status Serve(const ModelFlags& model, const ServeFlags& flags) {
-  GatewayOptions gateway = flags.gateway;
-  RETURN_IF_ERROR(ReadKeys(flags.api_key_file, gateway.api_keys));
-  Cluster cluster(gateway);
+absl::Status Serve(const ServerFlags& server, const GatewayFlags& gateway, ModelFlags model) {
+  ASSIGN_OR_RETURN(const GatewayOptions options, OptionsOf(gateway));
+  ASSIGN_OR_RETURN(const auto life, Lifecycle::Begin(server));
+  Standalone services(options);
   // Before the model loads, so that a port in use is reported at once and /health can say "not
   // yet".
-  ASSIGN_OR_RETURN(const int port, cluster.gateway().ListenHttp(flags.host, flags.port));
-  RETURN_IF_ERROR(cluster.Start(model, {.host = flags.host,
-                                        .grpc_port = flags.grpc_port,
-                                        .max_seconds = flags.max_duration,
-                                        .max_file_bytes = gateway.max_upload}));
+  ASSIGN_OR_RETURN(const int port, services.gateway().ListenHttp(server.host, server.port));
+  model.max_upload = options.max_upload;
+  RETURN_IF_ERROR(services.Start(model, {.host = server.host,
+                                         .grpc_port = gateway.grpc_port,
+                                         .stall_seconds = server.stall_seconds,
+                                         .warm_up = true}));
+  ServedGateway served(services.gateway(), &services.chat_host(), services.stages());
+  life->Run(served, Greeting(services.gateway(), server.host, port), port);
+  return absl::OkStatus();
+}
 
-  CatchStopSignals();
-  std::cerr << absl::StrFormat("Serving %s at http://%s/v1, with a playground at /\n",
-                               cluster.model_name(), JoinHostPort(flags.host, port));
-  while (sem_wait(&stop_requested) != 0) {
+absl::Status ServeGateway(const ServerFlags& server, const GatewayFlags& flags,
+                          RoutingOptions routing) {
+  ASSIGN_OR_RETURN(const GatewayOptions options, OptionsOf(flags));
+  ASSIGN_OR_RETURN(const auto life, Lifecycle::Begin(server));
+  Gateway gateway(options);
+  ASSIGN_OR_RETURN(const int port, gateway.ListenHttp(server.host, server.port));
+  std::unique_ptr<Host> chat_host;
+  if (flags.grpc_port) {
+    ASSIGN_OR_RETURN(
+        chat_host,
+        Host::Start({&gateway.chat_service()},
+                    {"plexus.v1.Chat", JoinHostPort(server.host, *flags.grpc_port), server.tls}));
   }
+  ServedGateway served(gateway, chat_host.get());
+  served.SetHealthy(false);
+  routing.tls = server.tls;
+  RETURN_IF_ERROR(gateway.Connect(routing));
+
+  life->Announce("Waiting for a decoder", port);
+  if (!life->Await([&] { return gateway.model_name().has_value(); })) return absl::OkStatus();
+  served.SetHealthy(true);
+  life->Run(served, Greeting(gateway, server.host, port), port);
   return absl::OkStatus();
 }
 

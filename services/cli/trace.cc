@@ -62,10 +62,10 @@ absl::Status Trace(const ModelFlags& model, const TraceFlags& flags) {
   if (!request.has_top_logprobs()) request.set_top_logprobs(0);
 
   Recorder recorder;
-  Cluster cluster;
-  RETURN_IF_ERROR(cluster.Start(model, {.trace = &recorder}));
+  Standalone services;
+  RETURN_IF_ERROR(services.Start(model, {.trace = &recorder}));
   std::vector<TokenId> output_ids;
-  RETURN_IF_ERROR(Complete(cluster, request, [&](const v1::ChatResponse& response) {
+  RETURN_IF_ERROR(Complete(services, request, [&](const v1::ChatResponse& response) {
     for (const v1::ChatToken& token : response.tokens()) output_ids.push_back(token.id());
   }));
   return recorder.Write(flags.output, output_ids);

@@ -3,8 +3,8 @@
 #include <cmath>
 #include <iostream>
 
-#include "services/cli/cluster.h"
 #include "services/cli/commands.h"
+#include "services/cli/standalone.h"
 #include "services/gateway/transcription/formats.h"
 
 namespace plexus::cli {
@@ -66,12 +66,12 @@ absl::Status Transcribe(const ModelFlags& model, const TranscribeFlags& flags) {
   }
   ModelFlags listener = model;
   listener.options.vision = false;
-  Cluster cluster({.transcription = flags.options});
-  RETURN_IF_ERROR(cluster.Start(listener, {}));
+  Standalone services({.transcription = flags.options});
+  RETURN_IF_ERROR(services.Start(listener, {}));
 
   int failures = 0;
   for (const std::string& path : flags.files) {
-    absl::Status status = TranscribeFile(cluster.gateway(), flags, format, path);
+    absl::Status status = TranscribeFile(services.gateway(), flags, format, path);
     if (status.ok()) continue;
     if (flags.files.size() == 1) return status;
     std::cerr << "plexus: " << status.message() << '\n';

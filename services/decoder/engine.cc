@@ -1,5 +1,7 @@
 #include "services/decoder/engine.h"
 
+#include <pthread.h>
+
 #include <algorithm>
 #include <utility>
 
@@ -41,6 +43,7 @@ absl::StatusOr<SequenceId> Engine::Submit(Request request, Listener listener) {
       scheduler_.Add(id, entry.sequence.length(), max_length, std::move(keys));
   if (!added.ok()) return refuse(added);
   entries_.emplace(id, std::move(entry));
+  heartbeat_.Expect();
   Report();
   wake_.notify_one();
   return id;
@@ -73,6 +76,7 @@ Engine::Load Engine::load() const {
 }
 
 void Engine::Loop() {
+  pthread_setname_np(pthread_self(), "engine");
   for (bool stopped = false; !stopped;) {
     std::unique_lock lock(mutex_);
     wake_.wait(lock, [&] { return stopping_ || has_wishes_ || !scheduler_.idle(); });
@@ -86,6 +90,7 @@ void Engine::Loop() {
       if (outbox_.empty() && !scheduler_.idle()) RunStep(lock);
     }
     Report();
+    scheduler_.idle() ? heartbeat_.Rest() : heartbeat_.Beat();
     const std::vector<Delivery> deliveries = std::exchange(outbox_, {});
     lock.unlock();
     for (const Delivery& delivery : deliveries) (*delivery.listener)(delivery.event);

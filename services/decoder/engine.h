@@ -10,6 +10,7 @@
 #include <thread>
 #include <vector>
 
+#include "common/base/heartbeat.h"
 #include "services/decoder/engine_metrics.h"
 #include "services/decoder/step_runner.h"
 
@@ -59,6 +60,9 @@ class Engine {
 
   Load load() const;
 
+  // Beats after each step.
+  const Heartbeat& heartbeat() const { return heartbeat_; }
+
  private:
   struct Entry {
     Sequence sequence;
@@ -91,6 +95,7 @@ class Engine {
   const bool caches_;
   const EngineMetrics metrics_;
 
+  Heartbeat heartbeat_;
   mutable std::mutex mutex_;
   std::condition_variable wake_;
   Scheduler scheduler_;

@@ -60,6 +60,7 @@ absl::StatusOr<Batcher::JobPointer> Batcher::Join(const Digest& key, Item item) 
   }
   JobPointer job = std::make_shared<Job>(key, std::move(item), /*callers=*/1);
   jobs_[key] = queue_.emplace_back(job);
+  heartbeat_.Expect();
   Report();
   changed_.notify_all();
   return job;
@@ -69,6 +70,7 @@ void Batcher::Leave(const JobPointer& job) {
   if (--job->callers > 0) return;
   if (queue_.remove(job) > 0) {
     jobs_.erase(job->key);
+    if (queue_.empty() && batch_.empty()) heartbeat_.Rest();
     return Report();
   }
   if (std::ranges::any_of(batch_, [](const JobPointer& other) { return other->callers > 0; }))
@@ -90,6 +92,7 @@ void Batcher::Loop() {
     lock.lock();
     if (!abandoned_.exchange(false)) Finish(results);
     batch_.clear();
+    queue_.empty() ? heartbeat_.Rest() : heartbeat_.Beat();
     Report();
     changed_.notify_all();
   }

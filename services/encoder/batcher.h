@@ -12,6 +12,7 @@
 #include <thread>
 
 #include "absl/functional/function_ref.h"
+#include "common/base/heartbeat.h"
 #include "common/telemetry/stage_metrics.h"
 #include "services/encoder/row_cache.h"
 
@@ -42,6 +43,9 @@ class Batcher {
   absl::StatusOr<Rows> Encode(Item item, std::string_view salt,
                               absl::FunctionRef<bool()> cancelled);
 
+  // Beats after each batch.
+  const Heartbeat& heartbeat() const { return heartbeat_; }
+
  private:
   struct Job {
     Digest key;
@@ -69,6 +73,7 @@ class Batcher {
   const Histogram batch_items_ =
       Histogram::OfCounts("plexus_encoder_batch_items", "Clips or images in a batch.", 16);
 
+  Heartbeat heartbeat_;
   std::mutex mutex_;
   std::condition_variable changed_;
   RowCache cache_;

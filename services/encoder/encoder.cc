@@ -1,5 +1,6 @@
 #include "services/encoder/encoder.h"
 
+#include <array>
 #include <mutex>
 
 #include "common/backend/transfer.h"
@@ -48,6 +49,7 @@ absl::StatusOr<std::unique_ptr<Encoder>> Encoder::Load(const Model& model, Backe
     encoder->vision_recipe_ = *vision;
   }
   RETURN_IF_ERROR(arena.status());
+  encoder->heartbeat_.Beat();
   return encoder;
 }
 
@@ -101,6 +103,7 @@ absl::StatusOr<std::vector<Rows>> Encoder::Run(std::span<const Item* const> batc
   Turn turn(backend_, abandoned);
   const auto proceed = [&] {
     turn.Yield();
+    heartbeat_.Beat();
     return !abandoned;
   };
   const TowerPass pass{backend_, {backend_, trace_}, proceed};
@@ -118,6 +121,23 @@ absl::StatusOr<std::vector<Rows>> Encoder::Run(std::span<const Item* const> batc
     end += item->rows;
   }
   return results;
+}
+
+absl::Status Encoder::WarmUp() {
+  std::vector<Item> items;
+  if (audio_.tower) {
+    const int64_t frames = audio_spec_.FrameCount(audio_spec_.sample_rate / 4);
+    ASSIGN_OR_RETURN(items.emplace_back(), Clip(std::vector<float>(frames * audio_spec_.mel_bins)));
+  }
+  if (vision_.tower) {
+    const ImageSpec& spec = vision_recipe_.image;
+    const ImageSize size = spec.fixed_size.value_or(ImageSize{spec.row_pixels, spec.row_pixels});
+    const std::vector<uint8_t> black(int64_t{3} * size.width * size.height);
+    ASSIGN_OR_RETURN(items.emplace_back(), Image(black, size));
+  }
+  const std::atomic<bool> abandoned = false;
+  for (const Item& item : items) RETURN_IF_ERROR(Run(std::array{&item}, abandoned).status());
+  return absl::OkStatus();
 }
 
 }  // namespace plexus::encoder

@@ -7,6 +7,7 @@
 #include <string_view>
 #include <vector>
 
+#include "common/base/heartbeat.h"
 #include "common/models/layers/tower.h"
 #include "common/models/recipe/model.h"
 #include "services/encoder/item.h"
@@ -29,6 +30,12 @@ class Encoder {
   absl::StatusOr<std::vector<Rows>> Run(std::span<const Item* const> batch,
                                         const std::atomic<bool>& abandoned);
 
+  // Runs each tower on a small item.
+  absl::Status WarmUp();
+
+  // Beats within every block of a tower, and never rests.
+  const Heartbeat& heartbeat() const { return heartbeat_; }
+
  private:
   struct Loaded {
     std::unique_ptr<Tower> tower;
@@ -49,6 +56,7 @@ class Encoder {
   Loaded vision_{.input_name = "image.pixels", .output_name = "image.rows"};
   AudioFeatureSpec audio_spec_;
   VisionRecipe vision_recipe_;
+  Heartbeat heartbeat_;
 };
 
 }  // namespace plexus::encoder

@@ -1,5 +1,6 @@
 #include "services/encoder/encoder_service.h"
 
+#include <algorithm>
 #include <utility>
 
 #include "common/rpc/messages.h"
@@ -10,11 +11,12 @@
 namespace plexus {
 namespace {
 
-class EncoderService : public v1::Encoder::Service {
+class EncoderService : public Stage, public v1::Encoder::Service {
  public:
   EncoderService(const Model& model, const EncoderOptions& options,
                  std::unique_ptr<encoder::Encoder> encoder)
-      : model_(model),
+      : Stage({"encoder", model.fingerprint}),
+        model_(model),
         encoder_(std::move(encoder)),
         // A trace must show every item being computed.
         batcher_({.max_items = Tower::kMaxItems,
@@ -22,10 +24,20 @@ class EncoderService : public v1::Encoder::Service {
                   .cache_bytes = options.trace == nullptr ? options.cache_bytes : 0},
                  std::bind_front(&encoder::Encoder::Run, encoder_.get())) {}
 
+  grpc::Service& service() override { return *this; }
+
+  // The queue moves a batch at a time, and a large batch on a slow machine takes minutes.
+  double seconds_without_progress() const override {
+    return std::min(batcher_.heartbeat().seconds_without_progress(),
+                    encoder_->heartbeat().seconds_without_progress());
+  }
+
   grpc::Status Encode(grpc::ServerContext* context, const v1::EncodeRequest* request,
                       v1::EncodeResponse* response) override {
+    OpenCall call(*this, "Encode", *context);
     const absl::Status status = Handle(*request, [&] { return context->IsCancelled(); }, *response);
     outcomes_.Count(status);
+    call.End(status);
     return ToGrpc(status);
   }
 
@@ -68,11 +80,13 @@ class EncoderService : public v1::Encoder::Service {
 
 }  // namespace
 
-absl::StatusOr<std::shared_ptr<grpc::Service>> MakeEncoderService(const Model& model,
-                                                                  Backend& backend,
-                                                                  const EncoderOptions& options) {
+absl::StatusOr<std::unique_ptr<Stage>> MakeEncoderService(const Model& model, Backend& backend,
+                                                          const EncoderOptions& options) {
   ASSIGN_OR_RETURN(auto encoder, encoder::Encoder::Load(model, backend, options.trace));
-  return std::make_shared<EncoderService>(model, options, std::move(encoder));
+  if (options.warm_up) {
+    RETURN_IF_ERROR(encoder->WarmUp());
+  }
+  return std::make_unique<EncoderService>(model, options, std::move(encoder));
 }
 
 }  // namespace plexus

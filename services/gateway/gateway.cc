@@ -2,24 +2,42 @@
 
 #include <utility>
 
-#include "services/gateway/core/pipeline.h"
+#include "common/telemetry/log.h"
+#include "services/gateway/core/front.h"
 #include "services/gateway/http/server.h"
 #include "services/gateway/openai/api.h"
 #include "services/gateway/rpc/chat_service.h"
-#include "services/gateway/rpc/remote_stages.h"
+#include "services/gateway/rpc/fleet.h"
 #include "services/gateway/transcription/transcribe.h"
 
 namespace plexus {
+namespace {
+
+using gateway::Front;
+using gateway::Pool;
+
+// Null if there are no addresses.
+absl::StatusOr<std::unique_ptr<Pool>> MakePool(const std::string& stage,
+                                               const std::vector<std::string>& addresses,
+                                               const RoutingOptions& routing) {
+  std::vector<gateway::HostPort> names;
+  for (const std::string& address : addresses) {
+    ASSIGN_OR_RETURN(names.emplace_back(), At("--" + stage, gateway::ParseHostPort(address)));
+  }
+  return names.empty() ? nullptr : std::make_unique<Pool>(stage, routing, std::move(names));
+}
+
+}  // namespace
 
 // Each part uses only those above it, so they are destroyed in a safe order.
 struct Gateway::Parts {
   explicit Parts(GatewayOptions given) : options(std::move(given)) {}
 
   const GatewayOptions options;
-  const gateway::ApiKeys keys{options.api_keys};
-  gateway::PipelineSlot pipeline;
-  gateway::ChatService chat{pipeline, keys};
-  gateway::OpenAiApi api{pipeline, options, keys};
+  Front front{options.api_keys};
+  std::unique_ptr<gateway::Fleet> fleet;
+  gateway::ChatService chat{front};
+  gateway::OpenAiApi api{front, options};
   std::unique_ptr<http::Server> server;
 };
 
@@ -41,21 +59,54 @@ absl::StatusOr<int> Gateway::ListenHttp(const std::string& host, int port) {
 }
 
 absl::Status Gateway::Connect(const Stages& stages) {
-  ASSIGN_OR_RETURN(gateway::RemoteModel model,
-                   gateway::ConnectStages(stages.media, stages.encoder, stages.decoder));
-  ASSIGN_OR_RETURN(auto pipeline,
-                   gateway::Pipeline::Create(std::move(model.info), std::move(model.stages)));
-  parts_->pipeline.Fill(std::move(pipeline));
+  const RoutingOptions routing{.wait_seconds = 0};
+  parts_->fleet = std::make_unique<gateway::Fleet>(
+      gateway::Pools{std::make_unique<Pool>("media", routing, stages.media),
+                     std::make_unique<Pool>("encoder", routing, stages.encoder),
+                     std::make_unique<Pool>("decoder", routing, stages.decoder)},
+      parts_->front);
+  RETURN_IF_ERROR(parts_->fleet->Connect());
+  parts_->fleet->Follow();
   return absl::OkStatus();
+}
+
+absl::Status Gateway::Connect(const RoutingOptions& routing) {
+  if (routing.decoders.empty()) return Invalid("--decoder needs an address");
+  if (routing.media.empty() != routing.encoders.empty()) {
+    return Invalid("give both --media and --encoder, or neither for text alone");
+  }
+  gateway::Pools pools;
+  ASSIGN_OR_RETURN(pools.media, MakePool("media", routing.media, routing));
+  ASSIGN_OR_RETURN(pools.encoder, MakePool("encoder", routing.encoders, routing));
+  ASSIGN_OR_RETURN(pools.decoder, MakePool("decoder", routing.decoders, routing));
+  parts_->fleet = std::make_unique<gateway::Fleet>(std::move(pools), parts_->front);
+  parts_->fleet->Follow();
+  return absl::OkStatus();
+}
+
+std::optional<std::string> Gateway::model_name() const {
+  const auto pipeline = parts_->front.pipeline();
+  if (!pipeline.ok()) return std::nullopt;
+  return (*pipeline)->model().name;
+}
+
+void Gateway::Drain() { parts_->front.Enter(Front::Phase::kDraining); }
+
+void Gateway::Refuse() { parts_->front.Enter(Front::Phase::kRefusing); }
+
+void Gateway::Cut() { parts_->front.Enter(Front::Phase::kCutting); }
+
+bool Gateway::busy() const {
+  return parts_->chat.busy() || (parts_->server != nullptr && parts_->server->busy());
 }
 
 absl::StatusOr<Transcript> Gateway::Transcribe(
     const TranscriptionRequest& request, Spool& file,
     const std::function<void(const Transcript&)>& on_progress) const {
-  ASSIGN_OR_RETURN(const gateway::Pipeline* pipeline, parts_->pipeline.Get());
+  ASSIGN_OR_RETURN(const auto pipeline, parts_->front.pipeline());
   ASSIGN_OR_RETURN(const std::string_view bytes, file.View());
-  return gateway::Transcribe(*pipeline, parts_->options.transcription, request, {file, bytes}, {},
-                             on_progress);
+  return gateway::Transcribe(*pipeline, parts_->options.transcription, request, {file, bytes},
+                             {{}, RequestId("")}, on_progress);
 }
 
 grpc::Service& Gateway::chat_service() { return parts_->chat.service(); }

@@ -2,6 +2,7 @@
 
 #include <functional>
 #include <memory>
+#include <optional>
 #include <string>
 
 #include "common/base/spool.h"
@@ -18,8 +19,8 @@ namespace plexus {
 // The service that clients talk to, in OpenAI's HTTP API or the Chat proto. It owns a request from
 // its messages to its text, and has the other three services do the rest.
 //
-// Call ListenHttp() and Connect() at most once each, in either order, from one thread. Until
-// Connect() has succeeded, /health answers 503 and requests are refused as unavailable.
+// Call ListenHttp() and Connect() at most once each, in either order, from one thread. Until it has
+// a model, /health answers 503 and requests are refused as unavailable.
 class Gateway {
  public:
   struct Stages {
@@ -37,9 +38,22 @@ class Gateway {
   // Starts serving HTTP and returns the port, which the system picks if `port` is 0.
   absl::StatusOr<int> ListenHttp(const std::string& host, int port);
 
-  // Asks the decoder to describe its model, loads the tokenizer and the chat template, and becomes
-  // ready. May be called again after a failure.
+  // Uses stages in this process. It has the model's tokenizer and chat template on return.
   absl::Status Connect(const Stages& stages);
+
+  // Uses replicas elsewhere, which need not be up yet. It gets a model once a decoder is.
+  absl::Status Connect(const RoutingOptions& routing);
+
+  // Unset until it has a model.
+  std::optional<std::string> model_name() const;
+
+  // The steps of stopping: turn unhealthy, refuse new requests, and end the rest with an error.
+  void Drain();
+  void Refuse();
+  void Cut();
+
+  // Whether any request is open.
+  bool busy() const;
 
   // What /v1/audio/transcriptions does, for a caller in this process.
   absl::StatusOr<Transcript> Transcribe(

@@ -4,9 +4,23 @@
 #include <string>
 #include <vector>
 
+#include "common/rpc/transport.h"
 #include "services/gateway/transcription/transcript.h"
 
 namespace plexus {
+
+// How a gateway finds and treats the other services. docs/cluster.md describes each.
+struct RoutingOptions {
+  // Each is "host:port".
+  std::vector<std::string> media;
+  std::vector<std::string> encoders;
+  std::vector<std::string> decoders;
+  int retries = 1;
+  double timeout_seconds = 5;
+  double wait_seconds = 10;
+  TlsFiles tls;
+  std::string tls_name;
+};
 
 // What an operator may set of a gateway. docs/cli.md describes each.
 struct GatewayOptions {

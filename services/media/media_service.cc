@@ -25,31 +25,36 @@ void Fill(const AudioFeatures& clip, v1::ExtractResponse& response) {
   response.set_rows(static_cast<int32_t>(clip.rows));
 }
 
-class MediaService final : public v1::Media::Service {
+class MediaService final : public Stage, public v1::Media::Service {
  public:
   MediaService(MediaOptions options, std::optional<LogMel> log_mel)
-      : fingerprint_(std::move(options.fingerprint)),
+      : Stage({"media", std::move(options.fingerprint)}),
         log_mel_(std::move(log_mel)),
         image_(options.image),
         max_seconds_(options.max_seconds),
         max_file_bytes_(options.max_file_bytes),
         gate_(std::move(options.gate)) {}
 
+  grpc::Service& service() override { return *this; }
+
   grpc::Status Extract(grpc::ServerContext* context, const v1::ExtractRequest* request,
                        v1::ExtractResponse* response) override {
-    const absl::Status status =
-        Handle(*request, [context] { return context->IsCancelled(); }, *response);
-    outcomes_.Count(status);
-    return ToGrpc(status);
+    OpenCall call(*this, "Extract", *context);
+    return End(call, Handle(*request, [context] { return context->IsCancelled(); }, *response));
   }
 
   grpc::Status Split(grpc::ServerContext* context, SplitStream* stream) override {
-    const absl::Status status = Handle(*stream, [context] { return context->IsCancelled(); });
-    outcomes_.Count(status);
-    return ToGrpc(status);
+    OpenCall call(*this, "Split", *context);
+    return End(call, Handle(*stream, [context] { return context->IsCancelled(); }));
   }
 
  private:
+  grpc::Status End(OpenCall& call, const absl::Status& status) const {
+    outcomes_.Count(status);
+    call.End(status);
+    return ToGrpc(status);
+  }
+
   absl::StatusOr<Gate::Pass> Wait(const IsCancelled& cancelled, bool returns = false) const {
     const auto waiting = queue_metrics_.waiting.Hold();
     return gate_->Enter(cancelled, returns);
@@ -58,7 +63,7 @@ class MediaService final : public v1::Media::Service {
   absl::Status Handle(SplitStream& call, const IsCancelled& cancelled) const {
     v1::SplitRequest request;
     if (!call.Read(&request)) return absl::CancelledError("the call ended without a message");
-    RETURN_IF_ERROR(CheckFingerprint(request.fingerprint(), fingerprint_));
+    RETURN_IF_ERROR(CheckFingerprint(request.fingerprint(), identity().fingerprint));
     if (!log_mel_) return Invalid("this model does not take audio");
     const double seconds = request.max_seconds();
     if (!(seconds >= 1)) return Invalid("max_seconds is %g, but must be 1 or more", seconds);
@@ -118,7 +123,7 @@ class MediaService final : public v1::Media::Service {
 
   absl::Status Handle(const v1::ExtractRequest& request, IsCancelled cancelled,
                       v1::ExtractResponse& response) {
-    RETURN_IF_ERROR(CheckFingerprint(request.fingerprint(), fingerprint_));
+    RETURN_IF_ERROR(CheckFingerprint(request.fingerprint(), identity().fingerprint));
     const auto backlog = queue_metrics_.backlog.Hold(request.file().size());
     ASSIGN_OR_RETURN(const Gate::Pass pass, Wait(cancelled));
     const auto running = queue_metrics_.running.Hold();
@@ -163,7 +168,6 @@ class MediaService final : public v1::Media::Service {
     return absl::OkStatus();
   }
 
-  const std::string fingerprint_;
   const std::optional<LogMel> log_mel_;
   const std::optional<ImageSpec> image_;
   const double max_seconds_;
@@ -175,7 +179,7 @@ class MediaService final : public v1::Media::Service {
 
 }  // namespace
 
-absl::StatusOr<std::shared_ptr<grpc::Service>> MakeMediaService(MediaOptions options) {
+absl::StatusOr<std::unique_ptr<Stage>> MakeMediaService(MediaOptions options) {
   std::optional<LogMel> log_mel;
   if (options.audio) {
     ASSIGN_OR_RETURN(log_mel, LogMel::Create(*options.audio));
@@ -188,7 +192,7 @@ absl::StatusOr<std::shared_ptr<grpc::Service>> MakeMediaService(MediaOptions opt
                      size.height, image->row_pixels);
     }
   }
-  return std::make_shared<MediaService>(std::move(options), std::move(log_mel));
+  return std::make_unique<MediaService>(std::move(options), std::move(log_mel));
 }
 
 }  // namespace plexus

@@ -7,10 +7,7 @@
 #include "common/base/gate.h"
 #include "common/base/status.h"
 #include "common/models/media_spec.h"
-
-namespace grpc {
-class Service;
-}  // namespace grpc
+#include "common/rpc/stage.h"
 
 namespace plexus {
 
@@ -29,6 +26,6 @@ struct MediaOptions {
 };
 
 // The plexus.v1.Media service. Returns InvalidArgument if a spec makes no sense.
-absl::StatusOr<std::shared_ptr<grpc::Service>> MakeMediaService(MediaOptions options);
+absl::StatusOr<std::unique_ptr<Stage>> MakeMediaService(MediaOptions options);
 
 }  // namespace plexus

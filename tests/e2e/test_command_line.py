@@ -14,7 +14,8 @@ from tools.parity.request import Message, Request
 def test_serve_is_healthy_once_it_says_so_and_exits_cleanly_on_sigterm():
     with Server(DEMO) as server:
         assert server.http.get("/health").status_code == 200
-    assert server.process.returncode == 0
+        server.process.terminate()
+        assert server.process.wait() == 0
 
 
 def test_serve_listens_on_loopback_alone(demo_server):

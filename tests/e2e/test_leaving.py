@@ -1,6 +1,5 @@
 """Clients that leave, stall or come when the server is full."""
 
-import io
 import json
 import os
 import pty
@@ -12,24 +11,20 @@ import subprocess
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
-from functools import cache
 
 import grpc
-import PIL.Image
 import pytest
 
 from tests.support.plexus import TIMEOUT, command
 from tests.support.ports import free_ports
+from tests.support.replies import CHAT, ENDLESS, huge_picture, large_image
 from tests.support.requests import CLIP, LONG_TEXT, PICTURE, PROSE, SHORT_TEXT
 from tests.support.server import Server, wait_until
 from tools.parity import rpc
 from tools.parity.audio import synthetic_clip
 from tools.parity.checkpoint import edit_config
-from tools.parity.image import Image, synthetic_image
+from tools.parity.image import synthetic_image
 from tools.parity.request import Request
-
-CHAT = "/v1/chat/completions"
-ENDLESS = {**SHORT_TEXT.to_openai(), "max_tokens": 100_000, "ignore_eos": True}
 
 
 @pytest.fixture(scope="module")
@@ -47,24 +42,13 @@ def server(model):
         yield server
 
 
-@cache
-def huge_picture():
-    file = io.BytesIO()
-    PIL.Image.new("RGB", (8000, 8000)).save(file, "PNG", compress_level=1)
-    return Image(file.getvalue())
-
-
 def outcomes(stage, outcome):
     return f'plexus_{stage}_requests_total{{outcome="{outcome}"}}'
 
 
-def large_image(seed):
-    return Request.user(synthetic_image(64, 64, seed), image_budget=1120).to_openai()
-
-
 # A request that stays long in a stage, and the gauge that shows it there.
 STAGES = {
-    "media": (lambda: Request.user(huge_picture()).to_openai(), "plexus_media_running"),
+    "media": (huge_picture, "plexus_media_running"),
     "encoder": (lambda: large_image(0), "plexus_encoder_running"),
     "prefill": (lambda: Request.user(PROSE * 400).to_openai(), "plexus_decoder_ple_slots"),
     "decode": (lambda: ENDLESS, "plexus_decoder_running"),

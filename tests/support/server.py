@@ -3,6 +3,7 @@
 import http.client
 import json
 import re
+import signal
 import subprocess
 import threading
 import time
@@ -20,6 +21,11 @@ def wait_until(done, what):
     while not done():
         assert time.monotonic() < deadline, what() if callable(what) else what
         time.sleep(0.002)
+
+
+def parse_metrics(scrape):
+    samples = (line.rpartition(" ") for line in scrape.splitlines() if not line.startswith("#"))
+    return {name: float(value) for name, _, value in samples}
 
 
 class Server:
@@ -69,7 +75,7 @@ class Server:
     def __exit__(self, *_):
         self.http.close()
         self.openai.close()
-        self.process.terminate()
+        self.process.send_signal(signal.SIGINT)
         try:
             status = self.process.wait(TIMEOUT)
         finally:
@@ -81,7 +87,7 @@ class Server:
         with self.process.stderr as lines:
             for line in lines:
                 self._log.append(line)
-                ready = re.match(r"Serving .* at http://127\.0\.0\.1:(\d+)", line)
+                ready = re.search(r"Serving .* at http://127\.0\.0\.1:(\d+)", line)
                 if ready and not self._port.done():
                     self._port.set_result(int(ready[1]))
         if not self._port.done():
@@ -89,9 +95,7 @@ class Server:
 
     def metrics(self):
         """Every sample of a scrape, by its name and labels."""
-        lines = self.http.get("/metrics").text.splitlines()
-        samples = (line.rpartition(" ") for line in lines if not line.startswith("#"))
-        return {name: float(value) for name, _, value in samples}
+        return parse_metrics(self.http.get("/metrics").text)
 
     def memory(self, field):
         """A figure in kB from the kernel's status of the process, such as "VmHWM"."""

@@ -7,10 +7,12 @@
 #include "common/backend/backend.h"
 #include "common/base/memory_limit.h"
 #include "common/rpc/messages.h"
+#include "common/telemetry/log.h"
 #include "plexus/v1/decoder.grpc.pb.h"
 #include "services/decoder/memory_plan.h"
 #include "services/decoder/model_runner.h"
 #include "services/decoder/rpc/wire.h"
+#include "services/decoder/warm_up.h"
 
 namespace plexus {
 namespace decoder {
@@ -22,8 +24,9 @@ constexpr int kMostUnsentTokens = 256;
 // the engine never waits for a reader. One who falls far behind has the request paused.
 class TokenStream : public grpc::ServerWriteReactor<v1::GenerateResponse> {
  public:
-  static TokenStream* Start(Engine& engine, absl::StatusOr<Request> request) {
-    const std::shared_ptr<TokenStream> stream(new TokenStream(engine));
+  static TokenStream* Start(std::unique_ptr<Stage::OpenCall> call, Engine& engine,
+                            absl::StatusOr<Request> request) {
+    const std::shared_ptr<TokenStream> stream(new TokenStream(std::move(call), engine));
     stream->self_ = stream;
     const absl::StatusOr<SequenceId> id =
         request.ok() ? engine.Submit(*std::move(request),
@@ -49,15 +52,19 @@ class TokenStream : public grpc::ServerWriteReactor<v1::GenerateResponse> {
     if (id_) engine_.Cancel(*id_);
   }
 
-  void OnDone() override { const auto last_reference = std::move(self_); }
+  void OnDone() override {
+    call_.reset();
+    const auto last_reference = std::move(self_);
+  }
 
  private:
-  explicit TokenStream(Engine& engine) : engine_(engine) {}
+  TokenStream(std::unique_ptr<Stage::OpenCall> call, Engine& engine)
+      : call_(std::move(call)), engine_(engine) {}
 
   void OnEvent(const Event& event) {
     std::unique_lock lock(mutex_);
     if (event.token.ok()) AppendToken(event, pending_);
-    if (event.last()) end_ = ToGrpc(event.token.status());
+    if (event.last()) end_ = event.token.status();
     if (pending_.tokens_size() >= kMostUnsentTokens) SetPaused(true);
     Advance(std::move(lock));
   }
@@ -71,9 +78,10 @@ class TokenStream : public grpc::ServerWriteReactor<v1::GenerateResponse> {
     if (busy_ || (pending_.tokens().empty() && !end_)) return;
     busy_ = true;
     if (pending_.tokens().empty() && end_) {
-      const grpc::Status status = *end_;
+      const absl::Status status = *end_;
       lock.unlock();
-      return Finish(status);
+      call_->End(status);
+      return Finish(ToGrpc(status));
     }
     writing_ = std::exchange(pending_, {});
     SetPaused(false);
@@ -81,6 +89,7 @@ class TokenStream : public grpc::ServerWriteReactor<v1::GenerateResponse> {
     StartWrite(&writing_);
   }
 
+  std::unique_ptr<Stage::OpenCall> call_;
   Engine& engine_;
   std::shared_ptr<TokenStream> self_;  // gRPC's share, until OnDone.
 
@@ -90,14 +99,23 @@ class TokenStream : public grpc::ServerWriteReactor<v1::GenerateResponse> {
   v1::GenerateResponse pending_;
   v1::GenerateResponse writing_;
   bool busy_ = false;
-  std::optional<grpc::Status> end_;
+  std::optional<absl::Status> end_;
 };
 
-class DecoderService : public v1::Decoder::CallbackService {
+class DecoderService : public Stage, public v1::Decoder::CallbackService {
  public:
   DecoderService(v1::ModelInfo info, const DecoderRecipe& recipe, const SchedulerOptions& options,
                  std::unique_ptr<StepRunner> runner)
-      : info_(std::move(info)), recipe_(recipe), engine_(recipe, options, std::move(runner)) {}
+      : Stage({"decoder", info.fingerprint(), info.digest()}),
+        info_(std::move(info)),
+        recipe_(recipe),
+        engine_(recipe, options, std::move(runner)) {}
+
+  grpc::Service& service() override { return *this; }
+
+  double seconds_without_progress() const override {
+    return engine_.heartbeat().seconds_without_progress();
+  }
 
   grpc::ServerUnaryReactor* Describe(grpc::CallbackServerContext* context,
                                      const v1::DescribeRequest* /*request*/,
@@ -109,9 +127,9 @@ class DecoderService : public v1::Decoder::CallbackService {
   }
 
   grpc::ServerWriteReactor<v1::GenerateResponse>* Generate(
-      grpc::CallbackServerContext* /*context*/, const v1::GenerateRequest* request) override {
+      grpc::CallbackServerContext* context, const v1::GenerateRequest* request) override {
     const absl::Status same_model = CheckFingerprint(request->fingerprint(), info_.fingerprint());
-    return TokenStream::Start(engine_,
+    return TokenStream::Start(std::make_unique<OpenCall>(*this, "Generate", *context), engine_,
                               same_model.ok() ? ReadRequest(*request, recipe_) : same_model);
   }
 
@@ -124,17 +142,16 @@ class DecoderService : public v1::Decoder::CallbackService {
 }  // namespace
 }  // namespace decoder
 
-absl::StatusOr<std::shared_ptr<grpc::Service>> MakeDecoderService(const Model& model,
-                                                                  Backend& backend,
-                                                                  const DecoderOptions& options) {
+absl::StatusOr<std::unique_ptr<Stage>> MakeDecoderService(const Model& model, Backend& backend,
+                                                          const DecoderOptions& options) {
   ASSIGN_OR_RETURN(const decoder::MemoryPlan plan,
                    decoder::PlanMemory(model, options.limits, MemoryLimit()));
   Model limited = model;
   DecoderRecipe& recipe = limited.recipe.decoder;
   if (!options.limits.max_context && plan.context_length < recipe.context_length) {
-    absl::FPrintF(stderr,
-                  "The context is %d of the model's %d tokens; raise --kv-memory for more\n",
-                  plan.context_length, recipe.context_length);
+    Log(LogLevel::kWarning,
+        absl::StrFormat("The context is %d of the model's %d tokens; raise --kv-memory for more",
+                        plan.context_length, recipe.context_length));
   }
   recipe.context_length = plan.context_length;
 
@@ -143,7 +160,10 @@ absl::StatusOr<std::shared_ptr<grpc::Service>> MakeDecoderService(const Model& m
   info.set_backend(backend.Describe());
   ASSIGN_OR_RETURN(auto runner,
                    decoder::LoadModelRunner(limited, backend, plan.scheduler, options.trace));
-  return std::make_shared<decoder::DecoderService>(std::move(info), recipe, plan.scheduler,
+  if (options.warm_up) {
+    RETURN_IF_ERROR(decoder::WarmUp(recipe, plan.scheduler, *runner));
+  }
+  return std::make_unique<decoder::DecoderService>(std::move(info), recipe, plan.scheduler,
                                                    std::move(runner));
 }
 

@@ -1,7 +1,11 @@
 #include "services/decoder/rpc/wire.h"
 
+#include "absl/strings/escaping.h"
 #include "absl/strings/str_cat.h"
+#include "common/base/digest.h"
 #include "common/rpc/messages.h"
+#include "google/protobuf/io/coded_stream.h"
+#include "google/protobuf/io/zero_copy_stream_impl_lite.h"
 
 namespace plexus::decoder {
 namespace {
@@ -29,6 +33,18 @@ absl::Status DescribeTower(v1::Modality modality, const std::optional<TowerRecip
   if (tower && wanted) return AddMediaFormat(modality, tower->markers, info);
   if (tower) info.add_unloaded(modality);
   return absl::OkStatus();
+}
+
+std::string DigestOf(const v1::ModelInfo& info) {
+  std::string bytes;
+  {
+    google::protobuf::io::StringOutputStream stream(&bytes);
+    google::protobuf::io::CodedOutputStream output(&stream);
+    output.SetSerializationDeterministic(true);
+    CHECK(info.SerializeToCodedStream(&output));
+  }
+  const Digest digest = Hasher().Add(bytes).Finish();
+  return absl::BytesToHexString({reinterpret_cast<const char*>(digest.data()), 16});
 }
 
 absl::Status ReadEmbeddingPrompt(const v1::EmbeddingPrompt& prompt, const DecoderRecipe& recipe,
@@ -95,6 +111,7 @@ absl::StatusOr<v1::ModelInfo> DescribeModel(const Model& model) {
   RETURN_IF_ERROR(DescribeTower(v1::MODALITY_AUDIO, model.recipe.audio, model.options.audio, info));
   RETURN_IF_ERROR(
       DescribeTower(v1::MODALITY_IMAGE, model.recipe.vision, model.options.vision, info));
+  info.set_digest(DigestOf(info));
   return info;
 }
 

@@ -8,7 +8,6 @@
 #include <utility>
 
 #include "absl/cleanup/cleanup.h"
-#include "absl/log/check.h"
 #include "services/gateway/core/field_error.h"
 #include "services/gateway/core/reply_builder.h"
 
@@ -62,9 +61,8 @@ absl::StatusOr<std::unique_ptr<const Pipeline>> Pipeline::Create(ModelInfo model
   return pipeline;
 }
 
-absl::Status Pipeline::Run(Request request, const std::stop_token& stop,
-                           const ReplySink& sink) const {
-  return Track([&] { return Answer(request, stop, sink); });
+absl::Status Pipeline::Run(Request request, const Caller& caller, const ReplySink& sink) const {
+  return Track([&] { return Answer(request, caller, sink); });
 }
 
 absl::Status Pipeline::Track(absl::FunctionRef<absl::Status()> work) const {
@@ -74,15 +72,14 @@ absl::Status Pipeline::Track(absl::FunctionRef<absl::Status()> work) const {
   return status;
 }
 
-absl::Status Pipeline::Answer(Request& request, const std::stop_token& stop,
-                              const ReplySink& sink) const {
+absl::Status Pipeline::Answer(Request& request, const Caller& caller, const ReplySink& sink) const {
   const Stopwatch watch;
   RETURN_IF_ERROR(CheckOptions(request, model_.vocab_size));
   StageTimes times;
-  ASSIGN_OR_RETURN(Generation generation, PreparePrompt(request, stop, times));
+  ASSIGN_OR_RETURN(Generation generation, PreparePrompt(request, caller, times));
   SetOptions(request, generation);
   Stopwatch decoder_watch;
-  return RunChoices(request, generation, watch, stop, [&](Reply piece) {
+  return RunChoices(request, generation, watch, caller, [&](Reply piece) {
     (times.prefill == 0 ? times.prefill : times.decode) += decoder_watch.Lap();
     if (piece.end) piece.end->times = times;
     sink(piece);
@@ -91,19 +88,19 @@ absl::Status Pipeline::Answer(Request& request, const std::stop_token& stop,
 
 // Each choice is a call of its own. The decoder's prefix cache spares them the prompt.
 absl::Status Pipeline::RunChoices(const Request& request, const Generation& first,
-                                  const Stopwatch& watch, const std::stop_token& stop,
+                                  const Stopwatch& watch, const Caller& caller,
                                   absl::FunctionRef<void(Reply)> sink) const {
   std::stop_source stop_all;
-  const std::stop_callback pass_on(stop, [&] { stop_all.request_stop(); });
+  const std::stop_callback pass_on(caller.stop, [&] { stop_all.request_stop(); });
   std::mutex sink_mutex;
   absl::Status failure;
   const auto run = [&](int choice, const Generation& generation) {
-    absl::Status status =
-        RunChoice(request, generation, watch, stop_all.get_token(), [&](Reply piece) {
-          piece.choice = choice;
-          const std::scoped_lock lock(sink_mutex);
-          sink(std::move(piece));
-        });
+    absl::Status status = RunChoice(request, generation, watch,
+                                    {stop_all.get_token(), caller.request_id}, [&](Reply piece) {
+                                      piece.choice = choice;
+                                      const std::scoped_lock lock(sink_mutex);
+                                      sink(std::move(piece));
+                                    });
     if (status.ok()) return;
     {
       const std::scoped_lock lock(sink_mutex);
@@ -125,11 +122,11 @@ absl::Status Pipeline::RunChoices(const Request& request, const Generation& firs
 }
 
 absl::Status Pipeline::RunChoice(const Request& request, const Generation& generation,
-                                 Stopwatch watch, const std::stop_token& stop,
+                                 Stopwatch watch, const Caller& caller,
                                  absl::FunctionRef<void(Reply)> sink) const {
   ReplyBuilder reply(*tokenizer_, generation, request.stop);
   bool is_first = true;
-  const absl::Status status = stages_->Generate(generation, stop, [&](const TokenBatch& batch) {
+  const absl::Status status = stages_->Generate(generation, caller, [&](const TokenBatch& batch) {
     for (size_t i = 0; i < batch.tokens.size(); ++i) {
       token_times_.Observe(watch, std::exchange(is_first, false));
     }
@@ -150,8 +147,8 @@ absl::Status Pipeline::CheckLength(int64_t tokens, bool is_lower_bound) const {
 }
 
 // The length is checked after every file, which also bounds the features that a request can hold.
-absl::StatusOr<std::vector<Pipeline::Items>> Pipeline::ExtractMedia(
-    PromptOutline& outline, const std::stop_token& stop) const {
+absl::StatusOr<std::vector<Pipeline::Items>> Pipeline::ExtractMedia(PromptOutline& outline,
+                                                                    const Caller& caller) const {
   std::vector<Items> extracted;
   int64_t tokens = std::ssize(outline.ids);
   for (PromptOutline::Slot& slot : outline.slots) {
@@ -161,7 +158,7 @@ absl::StatusOr<std::vector<Pipeline::Items>> Pipeline::ExtractMedia(
     } else {
       const std::string field = slot.file.field;
       const int room = model_.context_length - static_cast<int>(tokens);
-      ASSIGN_OR_RETURN(items, AtField(field, stages_->Extract(std::move(slot.file), room, stop)));
+      ASSIGN_OR_RETURN(items, AtField(field, stages_->Extract(std::move(slot.file), room, caller)));
     }
     tokens += (std::ssize(items) - 1) * std::ssize(prompts_->between_clips()) - 1;
     for (const Features& item : items) {
@@ -174,7 +171,7 @@ absl::StatusOr<std::vector<Pipeline::Items>> Pipeline::ExtractMedia(
   return extracted;
 }
 
-absl::StatusOr<Generation> Pipeline::PreparePrompt(Request& request, const std::stop_token& stop,
+absl::StatusOr<Generation> Pipeline::PreparePrompt(Request& request, const Caller& caller,
                                                    StageTimes& times) const {
   ASSIGN_OR_RETURN(
       PromptOutline outline,
@@ -182,7 +179,7 @@ absl::StatusOr<Generation> Pipeline::PreparePrompt(Request& request, const std::
   RETURN_IF_ERROR(AtField(request.prompt_field(),
                           CheckLength(std::ssize(outline.ids), !outline.slots.empty())));
   Stopwatch watch;
-  ASSIGN_OR_RETURN(std::vector<Items> extracted, ExtractMedia(outline, stop));
+  ASSIGN_OR_RETURN(std::vector<Items> extracted, ExtractMedia(outline, caller));
   times.media = watch.Lap();
 
   Generation generation;
@@ -198,7 +195,7 @@ absl::StatusOr<Generation> Pipeline::PreparePrompt(Request& request, const std::
       const int offset = ids.size();
       const int count = item.rows;
       ids.insert(ids.end(), count, *placeholder);
-      ASSIGN_OR_RETURN(OpaqueTensor rows, stages_->Encode(std::move(item), request.cache, stop));
+      ASSIGN_OR_RETURN(OpaqueTensor rows, stages_->Encode(std::move(item), request.cache, caller));
       if (rows.shape.empty() || rows.shape[0] != count) {
         return absl::InternalError("the media service and the encoder disagree on a file's rows");
       }
@@ -217,17 +214,6 @@ void Pipeline::SetOptions(const Request& request, Generation& generation) const 
   generation.sampling = ResolveSampling(request.sampling, model_.default_sampling);
   generation.top_logprobs = request.top_logprobs;
   generation.cache = request.cache;
-}
-
-void PipelineSlot::Fill(std::unique_ptr<const Pipeline> pipeline) {
-  CHECK(!filled_);
-  pipeline_ = std::move(pipeline);
-  filled_ = true;
-}
-
-absl::StatusOr<const Pipeline*> PipelineSlot::Get() const {
-  if (!filled_) return absl::UnavailableError("the model is still loading; try again shortly");
-  return pipeline_.get();
 }
 
 }  // namespace plexus::gateway

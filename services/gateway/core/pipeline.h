@@ -1,9 +1,7 @@
 #pragma once
 
-#include <atomic>
 #include <cstdint>
 #include <memory>
-#include <stop_token>
 #include <vector>
 
 #include "absl/functional/function_ref.h"
@@ -30,13 +28,13 @@ class Pipeline {
   //
   // `sink` is first called when the first token exists, so a refusal always comes before it.
   // InvalidArgument names the field (see FieldOf). A prompt that is too long is refused before any
-  // encoder runs. Returns Cancelled soon after `stop` is requested.
-  absl::Status Run(Request request, const std::stop_token& stop, const ReplySink& sink) const;
+  // encoder runs. Returns Cancelled soon after `caller` is stopped.
+  absl::Status Run(Request request, const Caller& caller, const ReplySink& sink) const;
 
   // For a request made of several: Track counts all of `work` as one in the metrics, and Answer is
   // Run without that.
   absl::Status Track(absl::FunctionRef<absl::Status()> work) const;
-  absl::Status Answer(Request& request, const std::stop_token& stop, const ReplySink& sink) const;
+  absl::Status Answer(Request& request, const Caller& caller, const ReplySink& sink) const;
 
   // Without its tokenizer_json.
   const ModelInfo& model() const { return model_; }
@@ -50,13 +48,13 @@ class Pipeline {
   Pipeline(ModelInfo model, std::unique_ptr<Stages> stages);
 
   absl::Status RunChoices(const Request& request, const Generation& first, const Stopwatch& watch,
-                          const std::stop_token& stop, absl::FunctionRef<void(Reply)> sink) const;
+                          const Caller& caller, absl::FunctionRef<void(Reply)> sink) const;
   absl::Status RunChoice(const Request& request, const Generation& generation, Stopwatch watch,
-                         const std::stop_token& stop, absl::FunctionRef<void(Reply)> sink) const;
+                         const Caller& caller, absl::FunctionRef<void(Reply)> sink) const;
   absl::Status CheckLength(int64_t tokens, bool is_lower_bound) const;
   absl::StatusOr<std::vector<Items>> ExtractMedia(PromptOutline& outline,
-                                                  const std::stop_token& stop) const;
-  absl::StatusOr<Generation> PreparePrompt(Request& request, const std::stop_token& stop,
+                                                  const Caller& caller) const;
+  absl::StatusOr<Generation> PreparePrompt(Request& request, const Caller& caller,
                                            StageTimes& times) const;
   void SetOptions(const Request& request, Generation& generation) const;
 
@@ -68,20 +66,6 @@ class Pipeline {
   const Gauge running_{"plexus_gateway_running", "Requests that are open."};
   const Outcomes outcomes_{"gateway"};
   const TokenTimes token_times_{"gateway"};
-};
-
-// Where the protocol adapters find the pipeline, which arrives after they have started.
-class PipelineSlot {
- public:
-  // At most once.
-  void Fill(std::unique_ptr<const Pipeline> pipeline);
-
-  // Unavailable until filled. Thread-safe.
-  absl::StatusOr<const Pipeline*> Get() const;
-
- private:
-  std::unique_ptr<const Pipeline> pipeline_;
-  std::atomic<bool> filled_ = false;
 };
 
 }  // namespace plexus::gateway

@@ -75,6 +75,9 @@ absl::Status CheckTakes(const ModelInfo& model, Modality modality) {
   if (std::ranges::count(model.media, modality, &MediaFormat::modality) == 0) {
     return Invalid("%s is a model without %s input", model.name, kind);
   }
+  if (!model.reaches_media) {
+    return Invalid("this gateway takes no %s input; start it with --media and --encoder", kind);
+  }
   return absl::OkStatus();
 }
 

@@ -36,6 +36,8 @@ struct ModelInfo {
   SamplingOptions default_sampling;
   std::vector<MediaFormat> media;
   std::vector<Modality> unloaded;
+  // Whether the gateway has the other two stages.
+  bool reaches_media = true;
 };
 
 struct MediaRows {
@@ -85,7 +87,13 @@ struct Stretch {
   double progress = 0;
 };
 
-// Thread-safe. Every call blocks, and returns Cancelled soon after `stop` is requested. Which
+// Whose work a call is.
+struct Caller {
+  std::stop_token stop;
+  std::string request_id;
+};
+
+// Thread-safe. Every call blocks, and returns Cancelled soon after its caller is stopped. Which
 // replica serves a call, and whether another takes over midway, is hidden behind this interface.
 class Stages {
  public:
@@ -94,20 +102,22 @@ class Stages {
 
   virtual ~Stages() = default;
 
+  // Whether any decoder is up. Does not block.
+  virtual bool CanGenerate() const = 0;
+
   // Long audio gives several clips, of at most `max_rows` together.
   virtual absl::StatusOr<std::vector<Features>> Extract(MediaFile file, int max_rows,
-                                                        const std::stop_token& stop) = 0;
+                                                        const Caller& caller) = 0;
 
   // Stops at the first error that `sink` returns.
-  virtual absl::Status Split(const Recording& recording, double max_seconds,
-                             const std::stop_token& stop,
+  virtual absl::Status Split(const Recording& recording, double max_seconds, const Caller& caller,
                              const std::function<absl::Status(Stretch)>& sink) = 0;
 
   virtual absl::StatusOr<OpaqueTensor> Encode(Features features, const CacheUse& cache,
-                                              const std::stop_token& stop) = 0;
+                                              const Caller& caller) = 0;
 
   // Returns OK once the stream has ended, or `sink` has had enough.
-  virtual absl::Status Generate(const Generation& generation, const std::stop_token& stop,
+  virtual absl::Status Generate(const Generation& generation, const Caller& caller,
                                 const TokenSink& sink) = 0;
 };
 

@@ -94,12 +94,13 @@ void Connection::Parse() {
 }
 
 void Connection::CountBody(size_t bytes) {
-  shared_.body_bytes -= std::exchange(body_bytes_, 0);
-  shared_.upload_bytes -= std::exchange(upload_bytes_, 0);
-  if (bytes == 0) return;
-  (parser_->is_upload() ? upload_bytes_ : body_bytes_) = bytes;
-  shared_.body_bytes += body_bytes_;
-  shared_.upload_bytes += upload_bytes_;
+  const bool is_upload = bytes > 0 && parser_->is_upload();
+  // In one step each, so that no other thread sees a request vanish for a moment.
+  const auto count = [](size_t now, size_t& own, std::atomic<size_t>& total) {
+    total += now - std::exchange(own, now);
+  };
+  count(is_upload ? 0 : bytes, body_bytes_, shared_.body_bytes);
+  count(is_upload ? bytes : 0, upload_bytes_, shared_.upload_bytes);
 }
 
 void Connection::Dispatch() {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <array>
+#include <atomic>
 #include <chrono>
 #include <cstddef>
 #include <deque>
@@ -33,8 +34,9 @@ class Connection : public std::enable_shared_from_this<Connection> {
     const Limits limits;
     gateway::Workers workers;  // With room for handlers that outlast their connections.
     std::unordered_set<std::shared_ptr<Connection>> connections;
-    size_t body_bytes = 0;
-    size_t upload_bytes = 0;
+    // Other threads may read these two.
+    std::atomic<size_t> body_bytes = 0;
+    std::atomic<size_t> upload_bytes = 0;
   };
 
   Connection(boost::asio::ip::tcp::socket socket, Shared& shared);

@@ -78,6 +78,10 @@ class Server::Loop {
 
   int port() const { return port_; }
 
+  bool busy() const {
+    return shared_.body_bytes > 0 || shared_.upload_bytes > 0 || !shared_.workers.idle();
+  }
+
  private:
   struct Listener {
     tcp::acceptor acceptor;
@@ -143,5 +147,7 @@ Server::Server(std::unique_ptr<Loop> loop) : loop_(std::move(loop)) {}
 Server::~Server() = default;
 
 int Server::port() const { return loop_->port(); }
+
+bool Server::busy() const { return loop_->busy(); }
 
 }  // namespace plexus::http

@@ -41,6 +41,9 @@ class Server {
 
   int port() const;
 
+  // Whether any request is being received or answered.
+  bool busy() const;
+
  private:
   class Loop;
   explicit Server(std::unique_ptr<Loop> loop);

@@ -5,6 +5,7 @@
 #include <string>
 #include <utility>
 
+#include "common/telemetry/log.h"
 #include "common/telemetry/metrics.h"
 #include "services/gateway/core/field_error.h"
 #include "services/gateway/openai/cors.h"
@@ -34,23 +35,22 @@ absl::Status GetModel(const Exchange& exchange) {
   return absl::OkStatus();
 }
 
-absl::Status Health(const Exchange& exchange) {
-  exchange.responder.Send(JsonResponse(200, R"({"status":"ok"})"));
-  return absl::OkStatus();
+http::Response Health(const Front& front) {
+  const absl::Status health = front.CheckHealth();
+  return health.ok() ? JsonResponse(200, R"({"status":"ok"})") : ErrorResponse(health);
 }
 
-absl::Status Metrics(const Exchange& exchange) {
-  exchange.responder.Send(
-      {.headers = {{"Content-Type", "text/plain; version=0.0.4; charset=utf-8"}},
-       .body = ScrapeMetrics()});
-  return absl::OkStatus();
+http::Response Metrics(const Front& /*front*/) {
+  return {.headers = {{"Content-Type", kMetricsContentType}}, .body = ScrapeMetrics()};
 }
 
 struct Route {
   std::string_view method;
   // A final slash stands for every path below.
   std::string_view path;
-  absl::Status (*serve)(const Exchange&);
+  // One of these is set. The second needs no model, and is not logged.
+  absl::Status (*serve)(const Exchange&) = nullptr;
+  http::Response (*report)(const Front&) = nullptr;
 
   bool Matches(std::string_view other) const {
     return path.ends_with('/') ? other.starts_with(path) : other == path;
@@ -64,8 +64,8 @@ constexpr Route kRoutes[] = {
     {"POST", "/v1/audio/translations", ServeTranslation},
     {"GET", "/v1/models", ListModels},
     {"GET", kModelPrefix, GetModel},
-    {"GET", "/health", Health},
-    {"GET", "/metrics", Metrics},
+    {"GET", "/health", nullptr, Health},
+    {"GET", "/metrics", nullptr, Metrics},
 };
 
 // Null if there is none.
@@ -92,23 +92,29 @@ class HeaderAdder : public http::Responder {
 
   void Send(const http::Response& response) override { inner_.Send(With(headers_, response)); }
   void StartStream(const http::Response& response) override {
+    streaming_ = true;
     inner_.StartStream(With(headers_, response));
   }
   void Write(std::string_view bytes) override { inner_.Write(bytes); }
 
+  bool streaming() const { return streaming_; }
+
  private:
   const http::Headers headers_;
   http::Responder& inner_;
+  bool streaming_ = false;
 };
 
 }  // namespace
 
-OpenAiApi::OpenAiApi(const PipelineSlot& pipeline, const GatewayOptions& options,
-                     const ApiKeys& keys)
-    : pipeline_(pipeline), options_(options), keys_(keys), start_time_(std::time(nullptr)) {}
+OpenAiApi::OpenAiApi(const Front& front, const GatewayOptions& options)
+    : front_(front), options_(options), start_time_(std::time(nullptr)) {}
 
 void OpenAiApi::Handle(http::Request request, http::Responder& client) {
-  HeaderAdder responder(CorsHeaders(options_.cors_origins, request), client);
+  const Caller caller{request.stop, RequestId(request.Header("x-request-id"))};
+  http::Headers headers = CorsHeaders(options_.cors_origins, request);
+  headers.emplace_back("X-Request-Id", caller.request_id);
+  HeaderAdder responder(std::move(headers), client);
   if (request.method == "GET") {
     if (const std::optional<http::Response> file = PlaygroundFile(request.path))
       return responder.Send(*file);
@@ -122,17 +128,23 @@ void OpenAiApi::Handle(http::Request request, http::Responder& client) {
     return responder.Send(With(
         allow, PlainError(405, absl::StrFormat("%s takes only %s", route->path, route->method))));
   }
-  const absl::StatusOr<const Pipeline*> pipeline = pipeline_.Get();
-  const absl::Status status =
-      pipeline.ok() ? route->serve({**pipeline, options_, start_time_, request, responder})
-                    : pipeline.status();
-  if (!status.ok()) responder.Send(ErrorResponse(status));
+  if (route->report != nullptr) return responder.Send(route->report(front_));
+
+  const absl::Status status = front_.Serve(
+      route->path, caller,
+      [&](const Pipeline& pipeline, const Caller& attempt) {
+        return route->serve({pipeline, options_, start_time_, request, attempt, responder});
+      },
+      [&] { return responder.streaming(); });
+  if (status.ok()) return;
+  const http::Response error = ErrorResponse(status);
+  responder.streaming() ? responder.Write(Event(error.body)) : responder.Send(error);
 }
 
 std::optional<http::Response> OpenAiApi::Screen(const http::Request& head) {
   // A browser sends no key when it only asks whether it may call.
   if (!head.path.starts_with("/v1/") || head.method == "OPTIONS") return std::nullopt;
-  const absl::Status allowed = keys_.Check(head.Header("authorization"));
+  const absl::Status allowed = front_.Admit(head.Header("authorization"));
   if (allowed.ok()) return std::nullopt;
   return With(CorsHeaders(options_.cors_origins, head), ErrorResponse(allowed));
 }

@@ -3,8 +3,7 @@
 #include <cstdint>
 #include <string_view>
 
-#include "services/gateway/core/api_keys.h"
-#include "services/gateway/core/pipeline.h"
+#include "services/gateway/core/front.h"
 #include "services/gateway/http/handler.h"
 #include "services/gateway/options.h"
 
@@ -13,8 +12,8 @@ namespace plexus::gateway {
 // Serves the routes of docs/api.md from a pipeline.
 class OpenAiApi : public http::Handler {
  public:
-  // All three must outlive the handler.
-  OpenAiApi(const PipelineSlot& pipeline, const GatewayOptions& options, const ApiKeys& keys);
+  // Both must outlive the handler.
+  OpenAiApi(const Front& front, const GatewayOptions& options);
 
   void Handle(http::Request request, http::Responder& client) override;
   std::optional<http::Response> Screen(const http::Request& head) override;
@@ -22,9 +21,8 @@ class OpenAiApi : public http::Handler {
   http::Response Refusal(const http::Request& head, int status, std::string_view message) override;
 
  private:
-  const PipelineSlot& pipeline_;
+  const Front& front_;
   const GatewayOptions& options_;
-  const ApiKeys& keys_;
   const int64_t start_time_;
 };
 

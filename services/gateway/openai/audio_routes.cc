@@ -73,12 +73,12 @@ absl::Status Serve(bool translate, const Exchange& exchange) {
   size_t sent = 0;
   const absl::StatusOr<Transcript> transcript =
       Transcribe(exchange.pipeline, exchange.options.transcription, form.writer.request,
-                 {upload, *form.file}, exchange.request.stop, [&](const Transcript& so_far) {
+                 {upload, *form.file}, exchange.caller, [&](const Transcript& so_far) {
                    for (; form.stream && sent < so_far.segments.size(); ++sent) {
                      stream.Write(Event(form.writer.Delta(so_far, sent)));
                    }
                  });
-  if (!transcript.ok()) return stream.End(transcript.status());
+  if (!transcript.ok()) return transcript.status();
   if (form.stream) {
     stream.Write(Event(form.writer.Done(*transcript)) + Event("[DONE]"));
   } else {

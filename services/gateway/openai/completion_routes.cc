@@ -14,9 +14,8 @@ namespace {
 absl::StatusOr<ApiRequest> Read(Endpoint endpoint, const Exchange& exchange) {
   const GatewayOptions& options = exchange.options;
   const std::chrono::milliseconds time(static_cast<int64_t>(options.fetch_seconds * 1000));
-  MediaFetcher fetcher(options.media_hosts, options.max_body, time, exchange.request.stop);
-  // The body may be large, and is freed once read.
-  return ParseRequest(endpoint, std::string(std::move(exchange.request.body)),
+  MediaFetcher fetcher(options.media_hosts, options.max_body, time, exchange.caller.stop);
+  return ParseRequest(endpoint, exchange.request.body,
                       std::bind_front(&MediaFetcher::Fetch, &fetcher));
 }
 
@@ -27,12 +26,11 @@ absl::Status Complete(Endpoint endpoint, const Exchange& exchange) {
   ReplyFormatter formatter(endpoint, parsed, pipeline.model().name);
   if (parsed.stream) {
     EventStream stream(exchange.responder);
-    return stream.End(
-        pipeline.Run(std::move(parsed.request), exchange.request.stop,
-                     [&](const Reply& piece) { stream.Write(formatter.Events(piece)); }));
+    return pipeline.Run(std::move(parsed.request), exchange.caller,
+                        [&](const Reply& piece) { stream.Write(formatter.Events(piece)); });
   }
   std::vector<Reply> choices(parsed.request.choices);
-  RETURN_IF_ERROR(pipeline.Run(std::move(parsed.request), exchange.request.stop,
+  RETURN_IF_ERROR(pipeline.Run(std::move(parsed.request), exchange.caller,
                                [&](const Reply& piece) { choices[piece.choice].Append(piece); }));
   exchange.responder.Send(JsonResponse(200, formatter.Whole(choices)));
   return absl::OkStatus();

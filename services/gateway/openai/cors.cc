@@ -16,7 +16,7 @@ http::Headers CorsHeaders(std::span<const std::string> origins, const http::Requ
   });
   if (origin.empty() || allowed == origins.end()) return headers;
   headers.emplace_back("Access-Control-Allow-Origin", *allowed == "*" ? "*" : origin);
-  headers.emplace_back("Access-Control-Expose-Headers", "Retry-After");
+  headers.emplace_back("Access-Control-Expose-Headers", "Retry-After, X-Request-Id");
   if (request.method == "OPTIONS") {
     // OpenAI's packages send headers of their own, and "*" leaves out the first of these.
     headers.emplace_back("Access-Control-Allow-Headers", "Authorization, *");

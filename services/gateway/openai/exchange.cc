@@ -2,7 +2,6 @@
 
 #include <utility>
 
-#include "absl/log/log.h"
 #include "services/gateway/core/field_error.h"
 #include "services/gateway/openai/responses.h"
 
@@ -40,7 +39,6 @@ http::Response JsonResponse(int status, std::string body) {
 
 http::Response ErrorResponse(const absl::Status& error) {
   const int status = HttpStatus(error.code());
-  if (status == 500) LOG(ERROR) << "A request failed: " << error;
   if (status == 404)
     return JsonResponse(status, ErrorJson(status, error.message(), "model", "model_not_found"));
   return JsonResponse(status, ErrorJson(status, error.message(), FieldOf(error),
@@ -53,12 +51,6 @@ void EventStream::Write(std::string events) {
                                       {"Cache-Control", "no-cache"},
                                       {"X-Accel-Buffering", "no"}},
                           .body = std::move(events)});
-}
-
-absl::Status EventStream::End(const absl::Status& status) {
-  if (status.ok() || !started_) return status;
-  Write(Event(ErrorResponse(status).body));
-  return absl::OkStatus();
 }
 
 }  // namespace plexus::gateway

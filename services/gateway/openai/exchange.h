@@ -1,4 +1,4 @@
-// What the routes share. Each route sends nothing if it returns an error.
+// What the routes share. A route that fails returns the error, and leaves sending it to its caller.
 #pragma once
 
 #include <cstdint>
@@ -15,7 +15,8 @@ struct Exchange {
   const Pipeline& pipeline;
   const GatewayOptions& options;
   int64_t start_time;
-  http::Request& request;
+  const http::Request& request;
+  const Caller& caller;
   http::Responder& responder;
 };
 
@@ -28,9 +29,6 @@ class EventStream {
   explicit EventStream(http::Responder& responder) : responder_(responder) {}
 
   void Write(std::string events);
-
-  // Turns a failure after the first event into a last one.
-  absl::Status End(const absl::Status& status);
 
  private:
   http::Responder& responder_;

@@ -1,4 +1,5 @@
 plexus_library(gateway_rpc
-  SOURCES chat_service.cc remote_stages.cc sampling.cc
-  PUBLIC plexus_gateway_core
+  SOURCES addresses.cc chat_service.cc fleet.cc pool.cc remote_stages.cc replica.cc sampling.cc
+          wire.cc
+  PUBLIC plexus_gateway_routing
   PRIVATE plexus_gateway_workers plexus_rpc)

@@ -7,6 +7,8 @@
 #include <utility>
 
 #include "common/rpc/messages.h"
+#include "common/rpc/stage.h"
+#include "common/telemetry/log.h"
 #include "plexus/v1/chat.grpc.pb.h"
 #include "services/gateway/core/field_error.h"
 #include "services/gateway/rpc/sampling.h"
@@ -17,22 +19,20 @@ namespace {
 
 constexpr size_t kMaxCalls = 4096;
 
-// Moves the files out of `proto`.
-absl::StatusOr<Message> Take(v1::ChatMessage& proto, int index, int image_budget) {
+absl::StatusOr<Message> Read(const v1::ChatMessage& proto, int index, int image_budget) {
   Message message{};
   ASSIGN_OR_RETURN(message.role,
                    AtField(absl::StrFormat("messages[%d].role", index), ParseRole(proto.role())));
-  for (v1::ChatPart& part : *proto.mutable_parts()) {
+  for (const v1::ChatPart& part : proto.parts()) {
     const std::string field =
         absl::StrFormat("messages[%d].parts[%d]", index, message.parts.size());
     if (part.has_text()) {
       message.parts.emplace_back(part.text());
     } else if (part.has_audio()) {
-      message.parts.emplace_back(
-          MediaFile{Modality::kAudio, std::move(*part.mutable_audio()), field + ".audio"});
+      message.parts.emplace_back(MediaFile{Modality::kAudio, part.audio(), field + ".audio"});
     } else if (part.has_image()) {
-      message.parts.emplace_back(MediaFile{Modality::kImage, std::move(*part.mutable_image()),
-                                           field + ".image", image_budget});
+      message.parts.emplace_back(
+          MediaFile{Modality::kImage, part.image(), field + ".image", image_budget});
     } else {
       return InvalidField(field, "is empty, but must hold text, audio or an image");
     }
@@ -40,14 +40,13 @@ absl::StatusOr<Message> Take(v1::ChatMessage& proto, int index, int image_budget
   return message;
 }
 
-absl::StatusOr<Request> Take(v1::ChatRequest& proto) {
+absl::StatusOr<Request> Read(const v1::ChatRequest& proto) {
   if (proto.image_budget() != 0) {
     RETURN_IF_ERROR(CheckImageBudget("image_budget", proto.image_budget()));
   }
   Conversation conversation;
   for (int i = 0; i < proto.messages_size(); ++i) {
-    ASSIGN_OR_RETURN(conversation.emplace_back(),
-                     Take(*proto.mutable_messages(i), i, proto.image_budget()));
+    ASSIGN_OR_RETURN(conversation.emplace_back(), Read(proto.messages(i), i, proto.image_budget()));
   }
   Request request{.prompt = std::move(conversation),
                   .sampling = ReadSampling(proto.sampling()),
@@ -86,10 +85,15 @@ v1::ChatResponse ToProto(const Reply& piece) {
 class ChatCall : public grpc::ServerWriteReactor<v1::ChatResponse> {
  public:
   // Blocks until the reply has been sent.
-  void Run(const PipelineSlot& slot, v1::ChatRequest& request) {
+  void Run(const Front& front, const v1::ChatRequest& request, const std::string& request_id) {
     absl::Status status;
     try {
-      status = Answer(slot, request);
+      status = front.Serve(
+          "Complete", {stop_.get_token(), request_id},
+          [&](const Pipeline& pipeline, const Caller& caller) {
+            return Answer(pipeline, request, caller);
+          },
+          [this] { return has_replied_; });
     } catch (const std::exception& failure) {  // Such as running out of memory.
       status = absl::InternalError(failure.what());
     }
@@ -97,15 +101,16 @@ class ChatCall : public grpc::ServerWriteReactor<v1::ChatResponse> {
   }
 
  private:
-  absl::Status Answer(const PipelineSlot& slot, v1::ChatRequest& proto) {
-    ASSIGN_OR_RETURN(const Pipeline* pipeline, slot.Get());
-    ASSIGN_OR_RETURN(Request request, Take(proto));
-    return pipeline->Run(std::move(request), stop_.get_token(), [this](const Reply& piece) {
+  absl::Status Answer(const Pipeline& pipeline, const v1::ChatRequest& proto,
+                      const Caller& caller) {
+    ASSIGN_OR_RETURN(Request request, Read(proto));
+    return pipeline.Run(std::move(request), caller, [this](const Reply& piece) {
       if (!piece.empty() && !stop_.stop_requested()) WriteAndWait(ToProto(piece));
     });
   }
 
   void WriteAndWait(const v1::ChatResponse& response) {
+    has_replied_ = true;
     written_ = {};
     std::future<bool> written = written_.get_future();
     StartWrite(&response);
@@ -119,44 +124,44 @@ class ChatCall : public grpc::ServerWriteReactor<v1::ChatResponse> {
 
   std::stop_source stop_;
   std::promise<bool> written_;
+  bool has_replied_ = false;
 };
 
 }  // namespace
 
 class ChatService::Handler : public v1::Chat::CallbackService {
  public:
-  Handler(const PipelineSlot& pipeline, const ApiKeys& keys) : pipeline_(pipeline), keys_(keys) {}
+  explicit Handler(const Front& front) : front_(front) {}
+
+  bool busy() const { return !workers_.idle(); }
 
   grpc::ServerWriteReactor<v1::ChatResponse>* Complete(grpc::CallbackServerContext* context,
                                                        const v1::ChatRequest* request) override {
     auto* call = new ChatCall;
-    const auto& metadata = context->client_metadata();
-    const auto key = metadata.find("authorization");
-    const absl::Status allowed = keys_.Check(
-        key == metadata.end() ? "" : std::string_view(key->second.data(), key->second.size()));
+    const std::string request_id = RequestId(MetadataOf(*context, kRequestIdKey));
+    context->AddInitialMetadata(kRequestIdKey, request_id);
+    const absl::Status allowed = front_.Admit(MetadataOf(*context, "authorization"));
     if (!allowed.ok()) {
       call->Finish(ToGrpc(allowed));
       return call;
     }
-    // gRPC keeps the message until the call ends and never reads it again, so its files may go.
-    auto* owned = const_cast<v1::ChatRequest*>(request);
-    if (!workers_.TryRun([this, call, owned] { call->Run(pipeline_, *owned); })) {
+    if (!workers_.TryRun([=, this] { call->Run(front_, *request, request_id); })) {
       call->Finish({grpc::RESOURCE_EXHAUSTED, "too many calls are open; try again shortly"});
     }
     return call;
   }
 
  private:
-  const PipelineSlot& pipeline_;
-  const ApiKeys& keys_;
+  const Front& front_;
   Workers workers_{kMaxCalls};
 };
 
-ChatService::ChatService(const PipelineSlot& pipeline, const ApiKeys& keys)
-    : handler_(std::make_unique<Handler>(pipeline, keys)) {}
+ChatService::ChatService(const Front& front) : handler_(std::make_unique<Handler>(front)) {}
 
 ChatService::~ChatService() = default;
 
 grpc::Service& ChatService::service() { return *handler_; }
+
+bool ChatService::busy() const { return handler_->busy(); }
 
 }  // namespace plexus::gateway

@@ -2,8 +2,7 @@
 
 #include <memory>
 
-#include "services/gateway/core/api_keys.h"
-#include "services/gateway/core/pipeline.h"
+#include "services/gateway/core/front.h"
 
 namespace grpc {
 class Service;
@@ -14,11 +13,14 @@ namespace plexus::gateway {
 // Serves plexus.v1.Chat from a pipeline.
 class ChatService {
  public:
-  // Both must outlive the service, and the service the server that hosts it.
-  ChatService(const PipelineSlot& pipeline, const ApiKeys& keys);
+  // `front` must outlive the service, and the service the server that hosts it.
+  explicit ChatService(const Front& front);
   ~ChatService();
 
   grpc::Service& service();
+
+  // Whether any call is open.
+  bool busy() const;
 
  private:
   class Handler;

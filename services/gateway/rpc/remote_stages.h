@@ -2,25 +2,22 @@
 
 #include <memory>
 
-#include "common/base/status.h"
-#include "services/gateway/core/stages.h"
-
-namespace grpc {
-class Channel;
-}  // namespace grpc
+#include "services/gateway/core/pipeline.h"
+#include "services/gateway/rpc/pool.h"
 
 namespace plexus::gateway {
 
-struct RemoteModel {
-  ModelInfo info;
-  // Every call carries the fingerprint of the model that `info` describes.
-  std::unique_ptr<Stages> stages;
+// The first two are null for a gateway that takes only text.
+struct Pools {
+  std::unique_ptr<Pool> media;
+  std::unique_ptr<Pool> encoder;
+  std::unique_ptr<Pool> decoder;
 };
 
-// Asks the decoder which model it serves. The other two channels are not used until a request has
-// media, and may be null if the model takes none.
-absl::StatusOr<RemoteModel> ConnectStages(const std::shared_ptr<grpc::Channel>& media,
-                                          const std::shared_ptr<grpc::Channel>& encoder,
-                                          const std::shared_ptr<grpc::Channel>& decoder);
+// Has a decoder describe `model`, and makes a pipeline whose calls go only to replicas with it.
+// `pools` must outlive every request.
+absl::StatusOr<std::unique_ptr<const Pipeline>> ConnectPipeline(const Pools& pools,
+                                                                const ModelId& model,
+                                                                const std::stop_token& stop);
 
 }  // namespace plexus::gateway

@@ -41,10 +41,11 @@ class Transcriber {
   ~Transcriber() { stop_.request_stop(); }
 
   absl::StatusOr<Transcript> Run(const Recording& recording, double piece_seconds,
-                                 const std::stop_token& stop) {
-    const std::stop_callback pass_on(stop, [&] { stop_.request_stop(); });
+                                 const Caller& caller) {
+    request_id_ = caller.request_id;
+    const std::stop_callback pass_on(caller.stop, [&] { stop_.request_stop(); });
     RETURN_IF_ERROR(
-        pipeline_.stages().Split(recording, piece_seconds, stop_.get_token(),
+        pipeline_.stages().Split(recording, piece_seconds, {stop_.get_token(), request_id_},
                                  [&](Stretch stretch) { return Start(std::move(stretch)); }));
     while (!pending_.empty()) RETURN_IF_ERROR(FinishOldest());
     return std::move(transcript_);
@@ -117,7 +118,7 @@ class Transcriber {
     size_t looped = 0;
     Request request = RequestFor(stretch);
     const absl::Status status =
-        pipeline_.Answer(request, stop.get_token(), [&](const Reply& piece) {
+        pipeline_.Answer(request, {stop.get_token(), request_id_}, [&](const Reply& piece) {
           for (const auto& [token, alternatives] : piece.tokens) {
             if (looped > 0 || token.bytes.empty()) continue;
             segment.tokens.push_back({token.id, std::string(token.bytes), token.logprob});
@@ -140,6 +141,7 @@ class Transcriber {
   const TranscriptionRequest& request_;
   const std::string instruction_;
   const std::function<void(const Transcript&)>& on_progress_;
+  std::string request_id_;
   std::stop_source stop_;
   bool begun_ = false;
   Transcript transcript_;
@@ -150,7 +152,7 @@ class Transcriber {
 
 absl::StatusOr<Transcript> Transcribe(const Pipeline& pipeline, const TranscriptionOptions& options,
                                       const TranscriptionRequest& request,
-                                      const Recording& recording, const std::stop_token& stop,
+                                      const Recording& recording, const Caller& caller,
                                       const std::function<void(const Transcript&)>& on_progress) {
   Transcript transcript;
   RETURN_IF_ERROR(pipeline.Track([&]() -> absl::Status {
@@ -160,7 +162,7 @@ absl::StatusOr<Transcript> Transcribe(const Pipeline& pipeline, const Transcript
         /*vocab_size=*/0));
     ASSIGN_OR_RETURN(std::string instruction, Instruction(options, request));
     Transcriber transcriber(pipeline, request, std::move(instruction), on_progress);
-    ASSIGN_OR_RETURN(transcript, transcriber.Run(recording, options.piece_seconds, stop));
+    ASSIGN_OR_RETURN(transcript, transcriber.Run(recording, options.piece_seconds, caller));
     return absl::OkStatus();
   }));
   return transcript;

@@ -1,7 +1,6 @@
 #pragma once
 
 #include <functional>
-#include <stop_token>
 
 #include "services/gateway/core/pipeline.h"
 #include "services/gateway/transcription/transcript.h"
@@ -13,7 +12,7 @@ namespace plexus::gateway {
 // Pipeline::Run's.
 absl::StatusOr<Transcript> Transcribe(const Pipeline& pipeline, const TranscriptionOptions& options,
                                       const TranscriptionRequest& request,
-                                      const Recording& recording, const std::stop_token& stop,
+                                      const Recording& recording, const Caller& caller,
                                       const std::function<void(const Transcript&)>& on_progress);
 
 }  // namespace plexus::gateway

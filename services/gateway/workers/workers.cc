@@ -30,6 +30,11 @@ void Workers::Retire(std::list<std::thread>::iterator thread) {
   if (previous.joinable()) previous.join();
 }
 
+bool Workers::idle() const {
+  const std::lock_guard lock(mutex_);
+  return running_.empty();
+}
+
 void Workers::Join() {
   std::unique_lock lock(mutex_);
   idle_.wait(lock, [this] { return running_.empty(); });

@@ -18,6 +18,8 @@ class Workers {
   // Returns false, without running `task`, if `max_tasks` are running or there is no thread for it.
   bool TryRun(std::function<void()> task);
 
+  bool idle() const;
+
   // Waits until no task is running.
   void Join();
 
@@ -25,7 +27,7 @@ class Workers {
   void Retire(std::list<std::thread>::iterator thread);
 
   const size_t max_tasks_;
-  std::mutex mutex_;
+  mutable std::mutex mutex_;
   std::condition_variable idle_;
   std::list<std::thread> running_;
   std::thread retired_;  // Each thread that ends joins the one that ended before it.

@@ -76,7 +76,7 @@ absl::StatusOr<size_t> EchoedBytes(const std::shared_ptr<grpc::Channel>& channel
 
 TEST(HostTest, CarriesLargeMessagesInProcessWithoutAPort) {
   Echo echo;
-  ASSERT_OK_AND_ASSIGN(const auto host, Host::Start(echo, {.name = "plexus.v1.Media"}));
+  ASSERT_OK_AND_ASSIGN(const auto host, Host::Start({&echo}, {.name = "plexus.v1.Media"}));
   EXPECT_EQ(host->port(), 0);
   EXPECT_THAT(EchoedBytes(host->Connect(), 5 << 20), IsOkAndHolds(5 << 20));
 }
@@ -84,15 +84,15 @@ TEST(HostTest, CarriesLargeMessagesInProcessWithoutAPort) {
 TEST(HostTest, RefusesAPortInUse) {
   Echo first;
   Echo second;
-  ASSERT_OK_AND_ASSIGN(const auto host, Host::Start(first, {"first", "127.0.0.1:0"}));
+  ASSERT_OK_AND_ASSIGN(const auto host, Host::Start({&first}, {"first", "127.0.0.1:0"}));
   const std::string address = absl::StrFormat("127.0.0.1:%d", host->port());
-  EXPECT_THAT(Host::Start(second, {"second", address}).status(),
+  EXPECT_THAT(Host::Start({&second}, {"second", address}).status(),
               StatusIs(absl::StatusCode::kUnavailable, HasSubstr(address)));
 }
 
 TEST(HostTest, CancelsCallsInFlightWhenDestroyed) {
   Echo echo;
-  ASSERT_OK_AND_ASSIGN(auto host, Host::Start(echo, {.name = "plexus.v1.Media"}));
+  ASSERT_OK_AND_ASSIGN(auto host, Host::Start({&echo}, {.name = "plexus.v1.Media"}));
   auto call = std::async(std::launch::async, EchoedBytes, host->Connect(), 0);
   echo.waiting.get_future().wait();
   host.reset();

@@ -5,8 +5,8 @@
 #include <optional>
 #include <thread>
 
-#include "common/rpc/host.h"
 #include "common/rpc/messages.h"
+#include "common/rpc/stage_host.h"
 #include "grpcpp/channel.h"
 #include "plexus/v1/chat.grpc.pb.h"
 #include "plexus/v1/decoder.grpc.pb.h"
@@ -97,6 +97,13 @@ struct FakeDecoder : v1::Decoder::Service {
   Trap& trap;
 };
 
+template <typename Service>
+struct FakeStage : Stage {
+  explicit FakeStage(Trap& trap) : Stage({"fake", "print"}), fake(trap) {}
+  grpc::Service& service() override { return fake; }
+  Service fake;
+};
+
 // The clip is "ok".
 std::string HttpChat(const std::string& fields) {
   return LastRequest("POST", "/v1/chat/completions",
@@ -114,24 +121,22 @@ v1::ChatRequest GrpcChat(const std::string& clip) {
 
 class GatewayTest : public testing::Test {
  protected:
-  static std::unique_ptr<Host> Serve(grpc::Service& service) {
-    return Host::Start(service, {.name = "fake"}).value();
+  template <typename Service>
+  std::unique_ptr<StageHost> Serve() {
+    return StageHost::Start(std::make_unique<FakeStage<Service>>(trap_), {}).value();
   }
 
   void Connect() {
-    ASSERT_OK(gateway_->Connect(
-        {media_host_->Connect(), encoder_host_->Connect(), decoder_host_->Connect()}));
+    ASSERT_OK(gateway_->Connect(Gateway::Stages{
+        media_->host().Connect(), encoder_->host().Connect(), decoder_->host().Connect()}));
   }
 
   Trap trap_;
-  FakeMedia media_{trap_};
-  FakeEncoder encoder_{trap_};
-  FakeDecoder decoder_{trap_};
-  std::unique_ptr<Host> media_host_ = Serve(media_);
-  std::unique_ptr<Host> encoder_host_ = Serve(encoder_);
-  std::unique_ptr<Host> decoder_host_ = Serve(decoder_);
+  std::unique_ptr<StageHost> media_ = Serve<FakeMedia>();
+  std::unique_ptr<StageHost> encoder_ = Serve<FakeEncoder>();
+  std::unique_ptr<StageHost> decoder_ = Serve<FakeDecoder>();
   std::unique_ptr<Gateway> gateway_ = std::make_unique<Gateway>();
-  std::unique_ptr<Host> chat_host_ = Serve(gateway_->chat_service());
+  std::unique_ptr<Host> chat_host_ = Host::Start({&gateway_->chat_service()}, {"chat"}).value();
   std::unique_ptr<v1::Chat::Stub> chat_ = v1::Chat::NewStub(chat_host_->Connect());
   int port_ = gateway_->ListenHttp("127.0.0.1", 0).value();
 };

@@ -41,7 +41,8 @@ absl::StatusOr<v1::ExtractResponse> Call(const v1::ExtractRequest& request,
                                          std::optional<ImageSpec> image = kImage) {
   ASSIGN_OR_RETURN(const auto service,
                    MakeMediaService({.fingerprint = "ours", .audio = audio, .image = image}));
-  ASSIGN_OR_RETURN(const auto host, Host::Start(*service, {.name = "plexus.v1.Media"}));
+  ASSIGN_OR_RETURN(const auto host,
+                   Host::Start({&service->service()}, {.name = "plexus.v1.Media"}));
   grpc::ClientContext context;
   v1::ExtractResponse response;
   RETURN_IF_ERROR(

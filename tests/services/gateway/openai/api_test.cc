@@ -27,12 +27,11 @@ struct Recorder : http::Responder {
 class ApiTest : public testing::Test {
  protected:
   http::Response Call(std::string method, std::string path, std::string body = "") {
-    PipelineSlot slot;
-    slot.Fill(ScriptedPipeline(script_, model_));
+    Front front({});
+    front.SetPipeline(ScriptedPipeline(script_, model_));
     Recorder recorder;
     const GatewayOptions options;
-    const ApiKeys keys(options.api_keys);
-    OpenAiApi(slot, options, keys)
+    OpenAiApi(front, options)
         .Handle({std::move(method), std::move(path), {}, std::move(body)}, recorder);
     return recorder.response;
   }

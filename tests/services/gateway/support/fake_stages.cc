@@ -18,25 +18,26 @@ class FakeStages : public Stages {
  public:
   explicit FakeStages(Script& script) : script_(script) {}
 
+  bool CanGenerate() const override { return true; }
+
   absl::StatusOr<std::vector<Features>> Extract(MediaFile file, int /*max_rows*/,
-                                                const std::stop_token&) override {
+                                                const Caller&) override {
     ++script_.extracted;
     if (file.bytes == "bad") return Invalid("the format is unknown");
     return std::vector{FeaturesOf(file.modality, file.bytes)};
   }
 
-  absl::Status Split(const Recording& recording, double /*max_seconds*/, const std::stop_token&,
+  absl::Status Split(const Recording& recording, double /*max_seconds*/, const Caller&,
                      const std::function<absl::Status(Stretch)>& sink) override {
     return sink({FeaturesOf(Modality::kAudio, std::string(recording.bytes)), 0, 10, 1});
   }
 
-  absl::StatusOr<OpaqueTensor> Encode(Features features, const CacheUse&,
-                                      const std::stop_token&) override {
+  absl::StatusOr<OpaqueTensor> Encode(Features features, const CacheUse&, const Caller&) override {
     ++script_.encoded;
     return OpaqueTensor{.shape = {features.rows, 1}, .data = features.values.data};
   }
 
-  absl::Status Generate(const Generation& generation, const std::stop_token&,
+  absl::Status Generate(const Generation& generation, const Caller&,
                         const TokenSink& sink) override {
     script_.generation = generation;
     script_.generated = 0;

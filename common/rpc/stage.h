@@ -1,0 +1,69 @@
+#pragma once
+
+#include <atomic>
+#include <string>
+#include <string_view>
+#include <utility>
+
+#include "common/base/status.h"
+#include "common/telemetry/metrics.h"
+
+namespace grpc {
+class ServerContextBase;
+class Service;
+}  // namespace grpc
+
+namespace plexus {
+
+// The metadata key of the id that a request keeps through all stages.
+inline constexpr char kRequestIdKey[] = "x-request-id";
+
+// The first value of `key` in a call's metadata, or nothing.
+std::string_view MetadataOf(const grpc::ServerContextBase& context, const char* key);
+
+// One of the services behind the gateway, as its host sees it. Thread-safe.
+class Stage {
+ public:
+  struct Identity {
+    // "media", "encoder" or "decoder".
+    std::string name;
+    // As in plexus.v1.ReplicaReport.
+    std::string fingerprint;
+    std::string digest;
+  };
+
+  // Counts as open for as long as it lives.
+  class OpenCall {
+   public:
+    OpenCall(Stage& stage, const char* method, const grpc::ServerContextBase& context);
+    OpenCall(const OpenCall&) = delete;
+    OpenCall& operator=(const OpenCall&) = delete;
+    ~OpenCall() { --stage_.open_calls_; }
+
+    // Logs how it ended.
+    void End(const absl::Status& status);
+
+   private:
+    Stage& stage_;
+    const char* const method_;
+    const std::string request_id_;
+    Stopwatch watch_;
+  };
+
+  explicit Stage(Identity identity) : identity_(std::move(identity)) {}
+  virtual ~Stage() = default;
+
+  virtual grpc::Service& service() = 0;
+
+  // For a stage whose calls all wait on one thread. 0 while that has no work.
+  virtual double seconds_without_progress() const { return 0; }
+
+  const Identity& identity() const { return identity_; }
+  int open_calls() const { return open_calls_; }
+
+ private:
+  const Identity identity_;
+  std::atomic<int> open_calls_ = 0;
+};
+
+}  // namespace plexus

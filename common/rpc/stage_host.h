@@ -1,0 +1,53 @@
+#pragma once
+
+#include <chrono>
+#include <limits>
+#include <memory>
+#include <string>
+
+#include "common/rpc/host.h"
+#include "common/rpc/stage.h"
+
+namespace plexus {
+
+// How long a gateway pauses between a replica's reports.
+inline constexpr std::chrono::milliseconds kReportPause(250);
+
+// Serves a stage, and plexus.v1.Replica beside it. Thread-safe.
+class StageHost {
+ public:
+  struct Options {
+    // As in Host::Options.
+    std::string address;
+    TlsFiles tls;
+    // A stage that makes no progress for this long counts as stalled, until it does.
+    double stall_seconds = std::numeric_limits<double>::infinity();
+  };
+
+  static absl::StatusOr<std::unique_ptr<StageHost>> Start(std::unique_ptr<Stage> stage,
+                                                          const Options& options);
+
+  // Cancels the calls in flight.
+  ~StageHost();
+
+  Host& host() { return *host_; }
+
+  bool stalled() const;
+
+  // Tells gateways to prefer other replicas. Calls are still served.
+  void Drain();
+
+  // Whether stopping now would cut a call short, or take from a gateway a replica that it needs.
+  bool busy() const;
+
+ private:
+  class Reporter;
+
+  StageHost(std::unique_ptr<Stage> stage, double stall_seconds);
+
+  const std::unique_ptr<Stage> stage_;
+  const std::unique_ptr<Reporter> reporter_;
+  std::unique_ptr<Host> host_;
+};
+
+}  // namespace plexus

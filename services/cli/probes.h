@@ -1,0 +1,25 @@
+#pragma once
+
+#include <atomic>
+
+#include "services/gateway/http/handler.h"
+
+namespace plexus::cli {
+
+// The routes of --metrics-port: /metrics, /ready and /live.
+class Probes : public http::Handler {
+ public:
+  void Set(bool ready, bool live) {
+    ready_ = ready;
+    live_ = live;
+  }
+
+  void Handle(http::Request request, http::Responder& responder) override;
+  http::Response Refusal(const http::Request& head, int status, std::string_view message) override;
+
+ private:
+  std::atomic<bool> ready_ = false;
+  std::atomic<bool> live_ = true;
+};
+
+}  // namespace plexus::cli

@@ -1,0 +1,52 @@
+// The commands `media`, `encoder` and `decoder`.
+#include <utility>
+
+#include "common/rpc/stage_host.h"
+#include "services/cli/lifecycle.h"
+#include "services/cli/stages.h"
+
+namespace plexus::cli {
+namespace {
+
+class ServedStage : public Served {
+ public:
+  explicit ServedStage(StageHost& stage) : stage_(stage) {}
+
+  bool stalled() const override { return stage_.stalled(); }
+  bool busy() const override { return stage_.busy(); }
+  void SetHealthy(bool healthy) override { stage_.host().SetHealthy(healthy); }
+  void Drain() override { stage_.Drain(); }
+  // A gateway calls now only if it has nowhere else to go, and moves whatever the end cuts short.
+  void Refuse() override {}
+  void Cut() override {}
+
+ private:
+  StageHost& stage_;
+};
+
+}  // namespace
+
+absl::Status ServeStage(const ServerFlags& server, StageKind kind, const ModelFlags& model) {
+  ASSIGN_OR_RETURN(const auto life, Lifecycle::Begin(server));
+  // gRPC opens a port only for a service that is loaded, and reports a failure in its own words.
+  Probes unused;
+  RETURN_IF_ERROR(http::Server::Start(server.host, server.port, unused).status());
+
+  ASSIGN_OR_RETURN(const auto factory, StageFactory::Open(model, {}));
+  ASSIGN_OR_RETURN(std::unique_ptr<Stage> stage, factory->Make(kind, /*warm_up=*/true));
+  const Stage::Identity identity = stage->identity();
+  ASSIGN_OR_RETURN(const auto hosted,
+                   StageHost::Start(std::move(stage), {JoinHostPort(server.host, server.port),
+                                                       server.tls, server.stall_seconds}));
+  ServedStage served(*hosted);
+  const int port = hosted->host().port();
+  life->Run(
+      served,
+      absl::StrFormat("Serving the %s of %s at %s, with fingerprint %s",
+                      kind == StageKind::kMedia ? "media service" : identity.name,
+                      factory->model_name(), JoinHostPort(server.host, port), identity.fingerprint),
+      port);
+  return absl::OkStatus();
+}
+
+}  // namespace plexus::cli

@@ -1,0 +1,46 @@
+// From flags to the services behind the gateway.
+#pragma once
+
+#include <memory>
+
+#include "common/rpc/stage.h"
+#include "services/cli/commands.h"
+
+namespace plexus {
+class Gate;
+}  // namespace plexus
+
+namespace plexus::cli {
+
+// What the stages of one process share. It must outlive them.
+class StageFactory {
+ public:
+  struct Options {
+    // Whether the media service runs beside others, which then lend it up to half of their cores.
+    bool shares_cores = false;
+    TraceSink* trace = nullptr;
+  };
+
+  // Finds and opens the model, and reads none of its weights.
+  static absl::StatusOr<std::unique_ptr<StageFactory>> Open(const ModelFlags& flags,
+                                                            const Options& options);
+  ~StageFactory();
+
+  // Reads the weights that this stage uses.
+  absl::StatusOr<std::unique_ptr<Stage>> Make(StageKind kind, bool warm_up);
+
+  const std::string& model_name() const { return named_.name; }
+
+ private:
+  StageFactory(ModelFlags flags, const Options& options, NamedModel named);
+
+  Backend& backend();
+
+  const ModelFlags flags_;
+  TraceSink* const trace_;
+  const NamedModel named_;
+  const std::shared_ptr<Gate> media_gate_;
+  std::unique_ptr<Backend> backend_;
+};
+
+}  // namespace plexus::cli

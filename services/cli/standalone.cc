@@ -1,0 +1,29 @@
+#include "services/cli/standalone.h"
+
+#include <utility>
+
+namespace plexus::cli {
+
+absl::Status Standalone::Start(const ModelFlags& flags, const Options& options) {
+  const auto address = [&](size_t index) {
+    return options.grpc_port ? JoinHostPort(options.host, *options.grpc_port + index) : "";
+  };
+  ASSIGN_OR_RETURN(chat_host_,
+                   Host::Start({&gateway_.chat_service()}, {"plexus.v1.Chat", address(0)}));
+  ASSIGN_OR_RETURN(factory_,
+                   StageFactory::Open(flags, {.shares_cores = true, .trace = options.trace}));
+
+  std::vector<std::shared_ptr<grpc::Channel>> channels;
+  for (const StageKind kind : {StageKind::kMedia, StageKind::kEncoder, StageKind::kDecoder}) {
+    // A tower may take seconds, and here may never be used.
+    const bool warm_up = options.warm_up && kind == StageKind::kDecoder;
+    ASSIGN_OR_RETURN(std::unique_ptr<Stage> stage, factory_->Make(kind, warm_up));
+    ASSIGN_OR_RETURN(std::unique_ptr<StageHost> hosted,
+                     StageHost::Start(std::move(stage), {.address = address(stages_.size() + 1),
+                                                         .stall_seconds = options.stall_seconds}));
+    channels.push_back(stages_.emplace_back(std::move(hosted))->host().Connect());
+  }
+  return gateway_.Connect(Gateway::Stages{channels[0], channels[1], channels[2]});
+}
+
+}  // namespace plexus::cli

@@ -1,0 +1,76 @@
+// Which model to serve, and which replica gets a call. Pure functions of a snapshot.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+namespace plexus::gateway {
+
+// As in plexus.v1.ReplicaReport.
+struct ModelId {
+  std::string fingerprint;
+  std::string digest;  // Only decoders have one.
+
+  bool operator==(const ModelId&) const = default;
+};
+
+// From worst to best.
+enum class ReplicaState { kDown, kDraining, kReady };
+
+struct ReplicaView {
+  ReplicaState state = ReplicaState::kDown;
+  ModelId model;  // The last that it reported.
+  int load = 0;   // Open calls.
+
+  bool Has(const ModelId& wanted) const {
+    return model.fingerprint == wanted.fingerprint &&
+           (model.digest.empty() || model.digest == wanted.digest);
+  }
+};
+
+using StageView = std::vector<ReplicaView>;
+
+// The best state of the replicas that have `model`.
+ReplicaState BestState(const StageView& stage, const ModelId& model);
+
+// The model for new requests: one that every stage can serve if there is one, by ready replicas if
+// possible, and then the one with the most ready decoders. `current` stays unless another is
+// better.
+std::optional<ModelId> ChooseModel(const StageView& decoders, std::span<const StageView> others,
+                                   const std::optional<ModelId>& current);
+
+// Whether `stage` has moved on to another model, and left `model` to replicas that drain.
+bool IsLeaving(const StageView& stage, const ModelId& model);
+
+// The index of the replica for a call, if any has `model` and is up. It is `preferred` unless that
+// is clearly busier than another, and otherwise the least busy. Equals take turns by `turn`.
+std::optional<size_t> ChooseReplica(const StageView& stage, const ModelId& model,
+                                    std::optional<size_t> preferred, size_t turn);
+
+// Bounds the harm of a request that brings down each replica it reaches, while one that is merely
+// unlucky can go on for ever.
+class RetryBudget {
+ public:
+  // The tokens or pieces after which a replica's death is not put down to the request's start.
+  static constexpr int kProgressToRefill = 8;
+
+  explicit RetryBudget(int retries) : retries_(retries) {}
+
+  void Progress(int amount);
+
+  // An attempt was lost. It is `suspect` if the replica died or hung with the call in hand, and not
+  // if the call never arrived or the replica was stopping anyway. Returns whether to try again.
+  bool Spend(bool suspect);
+
+ private:
+  const int retries_;
+  int progress_ = 0;
+  int suspect_losses_ = 0;
+  int other_losses_ = 0;
+};
+
+}  // namespace plexus::gateway

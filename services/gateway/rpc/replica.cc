@@ -1,0 +1,93 @@
+#include "services/gateway/rpc/replica.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "common/base/periodic.h"
+#include "common/rpc/messages.h"
+#include "common/rpc/stage_host.h"
+#include "grpcpp/channel.h"
+#include "plexus/v1/replica.grpc.pb.h"
+#include "services/gateway/rpc/call.h"
+
+namespace plexus::gateway {
+
+Replica::Lease::Lease(std::shared_ptr<Replica> replica) : replica_(std::move(replica)) {
+  ++replica_->own_calls_;
+}
+
+Replica::Replica(std::string address, std::shared_ptr<grpc::Channel> channel,
+                 std::optional<std::chrono::milliseconds> timeout)
+    : address_(std::move(address)),
+      channel_(std::move(channel)),
+      timeout_(timeout),
+      prober_(Repeat(kReportPause, std::bind_front(&Replica::Probe, this))) {}
+
+ReplicaView Replica::view() const {
+  const std::scoped_lock lock(mutex_);
+  ReplicaView view = reported_;
+  view.load += own_calls_;
+  if (!listed_) view.state = std::min(view.state, ReplicaState::kDraining);
+  return view;
+}
+
+Replica::Clock::time_point Replica::last_up() const {
+  const std::scoped_lock lock(mutex_);
+  return reported_.state == ReplicaState::kDown ? last_up_ : Clock::now();
+}
+
+std::string Replica::trouble() const {
+  const std::scoped_lock lock(mutex_);
+  return trouble_;
+}
+
+bool Replica::connected() const {
+  return !timeout_ || channel_->GetState(/*try_to_connect=*/false) == GRPC_CHANNEL_READY;
+}
+
+std::stop_token Replica::hung() const {
+  const std::scoped_lock lock(mutex_);
+  return hung_.get_token();
+}
+
+void Replica::MarkDown(const absl::Status& why) {
+  const std::scoped_lock lock(mutex_);
+  if (std::exchange(reported_.state, ReplicaState::kDown) != ReplicaState::kDown) {
+    last_up_ = Clock::now();
+  } else if (absl::IsCancelled(why)) {
+    return;  // That says less than what is known.
+  }
+  trouble_ = why.message();
+}
+
+void Replica::Probe(const std::stop_token& stop) {
+  Call call(stop);
+  if (timeout_) call.LimitTo(*timeout_);
+  v1::ReportRequest request;
+  request.set_needed(needed_);
+  v1::ReplicaReport report;
+  const int own_before = own_calls_;
+  absl::Status status =
+      FromGrpc(v1::Replica::NewStub(channel_)->Report(&call.context(), request, &report));
+  if (absl::IsDeadlineExceeded(status)) {
+    status = absl::DeadlineExceededError("it does not answer");
+  } else if (report.state() == v1::ReplicaReport::STATE_STALLED) {
+    status = absl::DeadlineExceededError("it makes no progress");
+  }
+
+  if (status.ok()) {
+    const std::scoped_lock lock(mutex_);
+    said_draining_ = report.state() == v1::ReplicaReport::STATE_DRAINING;
+    reported_ = {said_draining_ ? ReplicaState::kDraining : ReplicaState::kReady,
+                 {report.fingerprint(), report.digest()},
+                 std::max(0, report.open_calls() - std::max<int>(own_before, own_calls_))};
+    if (hung_.stop_requested()) hung_ = {};
+  } else {
+    MarkDown(status);
+    // Only this thread changes `hung_`. Its callbacks run here, so not under the lock.
+    if (absl::IsDeadlineExceeded(status)) hung_.request_stop();
+  }
+  probed_ = true;
+}
+
+}  // namespace plexus::gateway
