@@ -1,0 +1,4 @@
+# One pod that holds all four stages.
+allInOne: true
+autoscaling:
+  mode: none

@@ -1,0 +1,68 @@
+{{/*
+A container's environment. It takes the root and a stage's name. The chart sets flags by their
+variables, so that a stage's `args` can override any of them.
+*/}}
+{{- define "plexus.env" -}}
+{{- $root := first . -}}
+{{- $name := last . -}}
+{{- $values := $root.Values -}}
+{{- $stages := include "plexus.stages" $root | fromJson -}}
+{{- $stage := get $stages $name -}}
+
+{{- $env := dict
+  "PLEXUS_HOST" "0.0.0.0"
+  "PLEXUS_PORT" $stage.port
+  "PLEXUS_METRICS_PORT" (include "plexus.metricsPort" $root)
+  "PLEXUS_LOG_FORMAT" "json"
+  "PLEXUS_DRAIN_DELAY" $values.drain.delaySeconds
+  "PLEXUS_DRAIN_SECONDS" $values.drain.seconds
+  "TMPDIR" "/tmp" -}}
+
+{{- if eq $name "gateway" -}}
+  {{- range $other, $its := omit $stages $name -}}
+    {{- $address := printf "%s-%s:%v" (include "plexus.name" $root) $other $its.port -}}
+    {{- $_ := set $env (print "PLEXUS_" (upper $other)) $address -}}
+  {{- end -}}
+{{- else -}}
+  {{- $_ := merge $env (dict
+    "PLEXUS_MODEL" $values.model.name
+    "PLEXUS_MMPROJ" $values.model.mmproj
+    "PLEXUS_PRECISION" $values.model.precision
+    "PLEXUS_QUANTIZE" $values.model.quantize
+    "PLEXUS_MODALITIES" (join "," $values.model.modalities)
+    "HF_HOME" "/models/huggingface"
+    "HF_HUB_DISABLE_PROGRESS_BARS" "1") -}}
+  {{- if $values.model.tokenSecret.name -}}
+    {{- $_ := set $env "HF_TOKEN" (dict "secretKeyRef" $values.model.tokenSecret) -}}
+  {{- end -}}
+{{- end -}}
+
+{{- if and (eq $stage.portName "http") $values.apiKeySecret.name -}}
+  {{- $_ := set $env "PLEXUS_API_KEY" (dict "secretKeyRef" $values.apiKeySecret) -}}
+{{- end -}}
+
+{{- if and $values.tls.secretName (not $values.allInOne) -}}
+  {{- $_ := merge $env (dict
+    "PLEXUS_TLS_CERT" "/tls/tls.crt"
+    "PLEXUS_TLS_KEY" "/tls/tls.key"
+    "PLEXUS_TLS_CA" "/tls/ca.crt"
+    "PLEXUS_TLS_NAME" (eq $name "gateway" | ternary $values.tls.serverName "")) -}}
+{{- end -}}
+
+{{- range $variable, $value := $stage.env -}}
+  {{- $_ := set $env $variable $value -}}
+{{- end -}}
+
+{{- $list := list -}}
+{{- range $variable, $value := $env -}}
+  {{- if kindIs "map" $value -}}
+    {{- $list = append $list (dict "name" $variable "valueFrom" $value) -}}
+  {{- else if not (kindIs "string" $value) -}}
+    {{- /* toString would write a large number with an exponent. */ -}}
+    {{- $list = append $list (dict "name" $variable "value" (toJson $value)) -}}
+  {{- else if $value -}}
+    {{- $list = append $list (dict "name" $variable "value" $value) -}}
+  {{- end -}}
+{{- end -}}
+{{- toYaml $list -}}
+{{- end -}}

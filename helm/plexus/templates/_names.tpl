@@ -1,0 +1,31 @@
+{{/* Leaves room for the longest suffix in a name of 63 characters. */}}
+{{- define "plexus.name" -}}
+{{- contains "plexus" .Release.Name | ternary .Release.Name (print .Release.Name "-plexus") | trunc 55 | trimSuffix "-" -}}
+{{- end -}}
+
+{{/* Selects all of the release's pods. */}}
+{{- define "plexus.selector" -}}
+app.kubernetes.io/name: plexus
+app.kubernetes.io/instance: {{ .Release.Name | quote }}
+{{- end -}}
+
+{{- define "plexus.labels" -}}
+{{ include "plexus.selector" . }}
+app.kubernetes.io/version: {{ .Chart.AppVersion | quote }}
+app.kubernetes.io/managed-by: {{ .Release.Service }}
+helm.sh/chart: {{ .Chart.Name }}-{{ .Chart.Version }}
+{{- end -}}
+
+{{/* These two take the root and a stage's name. */}}
+{{- define "plexus.stageSelector" -}}
+{{ include "plexus.selector" (first .) }}
+app.kubernetes.io/component: {{ last . }}
+{{- end -}}
+
+{{- define "plexus.stageMetadata" -}}
+name: {{ include "plexus.name" (first .) }}-{{ last . }}
+namespace: {{ (first .).Release.Namespace | quote }}
+labels:
+  {{- include "plexus.labels" (first .) | nindent 2 }}
+  app.kubernetes.io/component: {{ last . }}
+{{- end -}}

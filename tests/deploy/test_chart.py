@@ -1,0 +1,94 @@
+"""What the chart renders from its values, and the values that it refuses."""
+
+import pytest
+
+from tests.deploy.chart import by_name, container, helm, render, selects, templates, variables
+
+
+@pytest.mark.parametrize(
+    ("values", "named"),
+    [
+        ({"decoder": {"replica": 3}}, "replica"),
+        ({"decoder": {"replicas": 0}}, "replicas"),
+        ({"decoder": {"gpus": 0.5}}, "gpus"),
+        ({"gateway": {"gpus": 1}}, "gpus"),
+        ({"model": {"quantize": "q5"}}, "quantize"),
+        ({"model": {"name": ""}}, "name"),
+        ({"autoscaling": {"mode": "keda"}}, "prometheusUrl"),
+        ({"ingress": {"enabled": True}}, "ingress.host"),
+        (
+            {
+                "autoscaling": {"mode": "external"},
+                "gateway": {"targets": {"plexus_gateway_running": 0}},
+            },
+            "gateway.targets",
+        ),
+    ],
+)
+def test_bad_values_are_refused(values, named):
+    result = helm("template", values)
+    assert result.returncode != 0
+    assert named in result.stderr
+
+
+def test_a_stage_overrides_the_gpu_settings_which_override_the_shared_ones():
+    values = {
+        "pods": {"image": {"tag": "cpu"}, "env": {"PLEXUS_MAX_UPLOAD": 4_000_000_000, "A": "all"}},
+        "gpu": {"resource": "amd.com/gpu", "pods": {"image": {"tag": "gpu"}, "env": {"A": "gpu"}}},
+        "encoder": {"gpus": 1},
+        "decoder": {"gpus": 2, "env": {"A": "own"}, "args": ["--kv-memory", "4GiB"]},
+    }
+    pods = templates(render(values))
+    assert {s: (container(p)["image"], variables(p)["A"]) for s, p in pods.items()} == {
+        "gateway": ("plexus:cpu", "all"),
+        "media": ("plexus:cpu", "all"),
+        "encoder": ("plexus:gpu", "gpu"),
+        "decoder": ("plexus:gpu", "own"),
+    }
+    assert variables(pods["decoder"])["PLEXUS_MAX_UPLOAD"] == "4000000000"
+    assert container(pods["decoder"])["args"] == ["decoder", "--kv-memory", "4GiB"]
+    assert container(pods["decoder"])["resources"]["limits"]["amd.com/gpu"] == 2
+
+
+def test_the_deadlines_cover_the_download_and_the_drain():
+    values = {"model": {"startupSeconds": 7201}, "drain": {"delaySeconds": 20, "seconds": 900}}
+    objects = render(values)
+    for pod in templates(objects).values():
+        probe = container(pod)["startupProbe"]
+        assert probe["periodSeconds"] * probe["failureThreshold"] >= 7201
+        assert variables(pod)["PLEXUS_DRAIN_DELAY"] == "20"
+        assert variables(pod)["PLEXUS_DRAIN_SECONDS"] == "900"
+        assert pod["spec"]["terminationGracePeriodSeconds"] > 920
+    for deployment in by_name(objects, "Deployment").values():
+        assert deployment["spec"]["progressDeadlineSeconds"] > 7201
+
+
+def test_replicas_are_fixed_only_where_no_scaler_owns_them():
+    """Otherwise an upgrade would undo the scaler's work."""
+    objects = render({"decoder": {"replicas": 3, "maxReplicas": 3}})
+    replicas = {n: d["spec"].get("replicas") for n, d in by_name(objects, "Deployment").items()}
+    assert replicas.pop("plexus-decoder") == 3
+    assert replicas == dict.fromkeys(by_name(objects, "HorizontalPodAutoscaler"))
+
+
+def test_only_the_releases_own_gateways_may_call_a_stage():
+    objects = render({})
+    pods = templates(objects)
+    callers = {**pods, "stranger": templates(render({}, release="other"))["gateway"]}
+    allowed = {}
+    for policy in by_name(objects, "NetworkPolicy").values():
+        spec = policy["spec"]
+        (stage,) = (s for s, p in pods.items() if selects(spec["podSelector"]["matchLabels"], p))
+        port = {"port": int(variables(pods[stage])["PLEXUS_PORT"])}
+        (rule,) = (rule for rule in spec["ingress"] if port in rule["ports"])
+        (peer,) = rule.get("from", [{"podSelector": {"matchLabels": {}}}])
+        labels = peer["podSelector"]["matchLabels"]
+        allowed[stage] = {name for name, pod in callers.items() if selects(labels, pod)}
+    assert allowed.pop("gateway") == set(callers)
+    assert allowed == {stage: {"gateway"} for stage in ("media", "encoder", "decoder")}
+
+
+def test_the_longest_release_name_gives_names_that_fit():
+    services = by_name(render({}, release="x" * 53), "Service")
+    assert len(services) == 5
+    assert max(map(len, services)) <= 63

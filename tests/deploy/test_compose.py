@@ -1,0 +1,59 @@
+"""The Compose file's commands, variables and health check work, run as processes."""
+
+import re
+import subprocess
+from contextlib import ExitStack
+
+import yaml
+
+from tests.deploy.process import HEARD, Process, client, transcribe
+from tests.support.paths import ROOT
+from tests.support.plexus import TIMEOUT, run
+from tests.support.server import wait_until
+
+SERVICES = yaml.safe_load((ROOT / "deploy" / "compose.yaml").read_text())["services"]
+
+
+def environment(service):
+    """The defaults, with the checkout standing for the image's folder."""
+    given = {name: value for name, value in service["environment"].items() if value is not None}
+    defaults = {name: re.sub(r"\$\{\w+:-(.*)\}", r"\1", value) for name, value in given.items()}
+    return {name: value.replace("/opt/plexus", str(ROOT)) for name, value in defaults.items()}
+
+
+def is_healthy(service, port):
+    _, *check = (word.replace("$$", "$") for word in service["healthcheck"]["test"])
+    variables = {"PLEXUS_METRICS_PORT": str(port)}
+    return subprocess.run(check, env=variables, timeout=TIMEOUT).returncode == 0
+
+
+def test_the_services_transcribe_and_report_their_health():
+    with ExitStack() as running:
+        processes = {}
+
+        def local(word):
+            name, _, port = word.partition(":")
+            if not port:
+                return word
+            assert port in run(*SERVICES[name]["command"], "--help").stdout  # Its default.
+            return f"127.0.0.1:{processes[name].port}"
+
+        for name in [*SERVICES["gateway"]["depends_on"], "gateway"]:
+            service = SERVICES[name]
+            processes[name] = Process(map(local, service["command"]), environment(service))
+            running.callback(processes[name].stop)
+
+        assert all(is_healthy(s, processes[name].metrics_port) for name, s in SERVICES.items())
+        assert transcribe(running.enter_context(client(processes["gateway"].port))) == HEARD
+
+
+def test_a_draining_service_is_not_healthy():
+    service = SERVICES["media"]
+    process = Process([*service["command"], "--drain-delay", 600], environment(service))
+    try:
+        assert is_healthy(service, process.metrics_port)
+        process.terminate()
+        wait_until(lambda: process.get("/ready").status_code == 503, "it is still ready")
+        assert not is_healthy(service, process.metrics_port)
+    finally:
+        process.stop()
