@@ -31,10 +31,10 @@ absl::StatusOr<AudioFeatures> ClipFeatures(std::span<const float> clip, const Lo
 
 absl::StatusOr<std::vector<AudioFeatures>> ExtractClips(std::string_view file,
                                                         const LogMel& log_mel, int64_t max_rows,
-                                                        IsCancelled cancelled) {
+                                                        const IsCancelled& cancelled) {
   const AudioFeatureSpec& spec = log_mel.spec();
   ASSIGN_OR_RETURN(const std::unique_ptr<AudioStream> stream,
-                   AudioStream::Open(file, spec.sample_rate, std::move(cancelled)));
+                   AudioStream::Open(file, spec.sample_rate, cancelled));
   Splitter splitter(*stream, {.sample_rate = spec.sample_rate, .max_samples = spec.max_samples});
   std::vector<AudioFeatures> clips;
   for (int64_t rows = 0; !splitter.done();) {

@@ -25,6 +25,6 @@ absl::StatusOr<AudioFeatures> ClipFeatures(std::span<const float> clip, const Lo
 // several clips take more than `max_rows`.
 absl::StatusOr<std::vector<AudioFeatures>> ExtractClips(std::string_view file,
                                                         const LogMel& log_mel, int64_t max_rows,
-                                                        IsCancelled cancelled = {});
+                                                        const IsCancelled& cancelled = {});
 
 }  // namespace plexus

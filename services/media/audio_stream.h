@@ -13,10 +13,16 @@ namespace plexus {
 // the sound's length. Not thread-safe.
 class AudioStream {
  public:
+  // What becomes of time for which a file has no sound: before a late start, or while it was
+  // paused.
+  enum class Gaps { kSkipped, kSilent };
+
   // Detects the format from the bytes, and returns InvalidArgument unless it is one with sound
-  // that we can decode. `file` must outlive the stream. `cancelled` is asked before each packet.
+  // that we can decode. Of several tracks it takes the default, or if that is silent the next that
+  // is not. `file` must outlive the stream. `cancelled` is asked before each packet.
   static absl::StatusOr<std::unique_ptr<AudioStream>> Open(std::string_view file, int sample_rate,
-                                                           IsCancelled cancelled = {});
+                                                           const IsCancelled& cancelled = {},
+                                                           Gaps gaps = Gaps::kSkipped);
 
   virtual ~AudioStream() = default;
 

@@ -2,11 +2,13 @@
 
 #include <algorithm>
 #include <span>
+#include <vector>
 
 #include "services/media/wav.h"
 
 extern "C" {
 #include <libavutil/avstring.h>
+#include <libavutil/intreadwrite.h>
 }
 
 namespace plexus {
@@ -27,10 +29,6 @@ constexpr Container::Options kAudioFiles = {
         "CAF, WMA or a common video format",
 };
 
-// Timestamps in these formats count samples, so a gap is a loss. In others it may be a pause.
-constexpr char kGaplessFormats[] = "flac,ogg";
-// Vorbis timestamps are off by up to a quarter of a long block.
-constexpr double kOggJitterSeconds = 0.04;
 // These formats are bare frames, one straight after another.
 constexpr char kBareFormats[] = "mp3,aac,ac3,eac3";
 // No frame of MPEG audio is larger, so a larger packet starts with something else.
@@ -57,27 +55,45 @@ size_t LeadingTagBytes(std::string_view bytes) {
   return bytes.size() - rest.size();
 }
 
-}  // namespace
-
-absl::StatusOr<std::unique_ptr<AudioTrack>> AudioTrack::Open(std::string_view file) {
-  std::unique_ptr<AudioTrack> track(new AudioTrack);
-  ASSIGN_OR_RETURN(track->rewritten_, RewriteUnusualWav(file));
-  if (track->rewritten_) file = *track->rewritten_;
-  ASSIGN_OR_RETURN(track->container_, Container::Open(file, kAudioFiles));
-  RETURN_IF_ERROR(track->ChooseStream());
-  return track;
+// FFmpeg would play only the first.
+bool IsJoinedMp4(std::string_view file) {
+  constexpr size_t kLongHeaderBytes = 16;
+  if (file.size() < kLongHeaderBytes || file.substr(4, 4) != "ftyp") return false;
+  for (int movies = 0; file.size() >= kLongHeaderBytes;) {
+    if (file.substr(4, 4) == "moov" && ++movies > 1) return true;
+    const uint64_t size =
+        AV_RB32(file.data()) == 1 ? AV_RB64(file.data() + 8) : AV_RB32(file.data());
+    if (size < 8 || size > file.size()) break;
+    file.remove_prefix(size);
+  }
+  return false;
 }
 
-absl::Status AudioTrack::ChooseStream() {
-  const auto is_default = [](const AVStream* stream) {
-    return (stream->disposition & AV_DISPOSITION_DEFAULT) != 0;
-  };
+}  // namespace
+
+absl::StatusOr<std::unique_ptr<AudioTrack>> AudioTrack::Open(std::string_view file, int track) {
+  if (IsJoinedMp4(file))
+    return Invalid("the file is several MP4 files joined together; send them apart");
+  std::unique_ptr<AudioTrack> opened(new AudioTrack);
+  ASSIGN_OR_RETURN(opened->rewritten_, RewriteUnusualWav(file));
+  if (opened->rewritten_) file = *opened->rewritten_;
+  ASSIGN_OR_RETURN(opened->container_, Container::Open(file, kAudioFiles));
+  RETURN_IF_ERROR(opened->ChooseStream(track));
+  return opened;
+}
+
+absl::Status AudioTrack::ChooseStream(int track) {
   const AVFormatContext& format = container_->format();
+  std::vector<const AVStream*> sounds;
   for (const AVStream* stream : std::span(format.streams, format.nb_streams)) {
-    if (stream->codecpar->codec_type != AVMEDIA_TYPE_AUDIO) continue;
-    if (stream_ == nullptr || (is_default(stream) && !is_default(stream_))) stream_ = stream;
+    if (stream->codecpar->codec_type == AVMEDIA_TYPE_AUDIO) sounds.push_back(stream);
   }
-  if (stream_ == nullptr) return Invalid("the file has no audio track");
+  tracks_ = static_cast<int>(sounds.size());
+  if (track >= tracks_) return Invalid("the file has no audio track");
+  std::ranges::stable_partition(sounds, [](const AVStream* stream) {
+    return (stream->disposition & AV_DISPOSITION_DEFAULT) != 0;
+  });
+  stream_ = sounds[track];
   return absl::OkStatus();
 }
 
@@ -141,11 +157,9 @@ absl::Status AudioTrack::CheckNothingSkipped(const AVPacket& packet) {
   const double unit = av_q2d(stream_->time_base);
   const double start = static_cast<double>(packet.pts) * unit;
   const double duration = static_cast<double>(packet.duration) * unit;
-  if (end_seconds_ && FormatIsOneOf(kGaplessFormats)) {
-    const double gap = start - *end_seconds_;
-    if (gap > (FormatIsOneOf("ogg") ? std::max(kOggJitterSeconds, duration) : unit)) {
-      return Damaged(absl::StrFormat("%.2f s are missing", gap));
-    }
+  // FLAC's timestamps count samples, so a gap is a loss. In other formats it is a pause.
+  if (end_seconds_ && FormatIsOneOf("flac") && start - *end_seconds_ > unit) {
+    return Damaged(absl::StrFormat("%.2f s are missing", start - *end_seconds_));
   }
   end_seconds_ = start + duration;
   return absl::OkStatus();
@@ -176,6 +190,13 @@ std::optional<double> AudioTrack::declared_seconds() const {
     return std::nullopt;
   }
   return static_cast<double>(stream_->duration) * av_q2d(stream_->time_base);
+}
+
+std::optional<double> AudioTrack::SecondsOf(const AVPacket& packet) const {
+  const int64_t origin = container_->format().start_time;
+  if (packet.pts == AV_NOPTS_VALUE || origin == AV_NOPTS_VALUE) return std::nullopt;
+  return static_cast<double>(packet.pts) * av_q2d(stream_->time_base) -
+         static_cast<double>(origin) / AV_TIME_BASE;
 }
 
 absl::Status AudioTrack::Damaged(std::string_view cause) const {

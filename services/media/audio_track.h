@@ -16,8 +16,10 @@ namespace plexus {
 // unnoticed, so this class checks that no stretch is missing. Not thread-safe.
 class AudioTrack {
  public:
-  // Takes the file's default sound track, or else its first. `file` must outlive the track.
-  static absl::StatusOr<std::unique_ptr<AudioTrack>> Open(std::string_view file);
+  // Track 0 is the file's default sound track, or else its first. `file` must outlive the track.
+  static absl::StatusOr<std::unique_ptr<AudioTrack>> Open(std::string_view file, int track = 0);
+
+  int tracks() const { return tracks_; }
 
   // A decoder for the packets, if the codec is one of those allowed.
   absl::StatusOr<FfmpegPtr<AVCodecContext>> OpenDecoder() const;
@@ -29,6 +31,9 @@ class AudioTrack {
   // The length that the file's header states, where that is a count and not an estimate.
   std::optional<double> declared_seconds() const;
 
+  // How long after the start of the file, video included, a packet is due.
+  std::optional<double> SecondsOf(const AVPacket& packet) const;
+
   double progress() const { return container_->progress(); }
 
   // An error about damage at the last packet read.
@@ -37,7 +42,7 @@ class AudioTrack {
  private:
   AudioTrack() = default;
 
-  absl::Status ChooseStream();
+  absl::Status ChooseStream(int track);
   absl::Status CheckNothingSkipped(const AVPacket& packet);
   absl::Status CheckComplete() const;
   bool FormatIsOneOf(const char* names) const;
@@ -46,6 +51,7 @@ class AudioTrack {
   std::optional<std::string> rewritten_;
   std::unique_ptr<Container> container_;
   const AVStream* stream_ = nullptr;
+  int tracks_ = 0;
   // Where the last packet ended.
   std::optional<double> end_seconds_;
   std::optional<int64_t> end_offset_;

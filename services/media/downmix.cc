@@ -8,6 +8,8 @@ namespace {
 
 // The square of a sum of a thousand such samples still fits a float.
 constexpr double kLargestSample = 1e15;
+// Two channels whose mean keeps less than this share of their energy are one sound and its inverse.
+constexpr double kLeastEnergyKept = 0.05;
 
 absl::Status BadSample(double value) {
   if (std::isnan(value)) return Invalid("the audio has NaN samples; all must be finite");
@@ -21,18 +23,27 @@ absl::Status Mix(const AVFrame& frame, double silence, double full_scale,
                  std::vector<float>& mono) {
   const bool planar = av_sample_fmt_is_planar(static_cast<AVSampleFormat>(frame.format)) != 0;
   const int channels = frame.ch_layout.nb_channels;
+  const auto value_of = [&](size_t i, int channel) {
+    const auto* plane = reinterpret_cast<const Sample*>(frame.extended_data[planar ? channel : 0]);
+    return (static_cast<double>(plane[planar ? i : i * channels + channel]) - silence) / full_scale;
+  };
   mono.resize(frame.nb_samples);
+  double energy = 0;
+  double kept = 0;
   for (size_t i = 0; i < mono.size(); ++i) {
     double sum = 0;
     for (int channel = 0; channel < channels; ++channel) {
-      const auto* plane =
-          reinterpret_cast<const Sample*>(frame.extended_data[planar ? channel : 0]);
-      const Sample sample = plane[planar ? i : i * channels + channel];
-      const double value = (static_cast<double>(sample) - silence) / full_scale;
+      const double value = value_of(i, channel);
       if (!(std::abs(value) <= kLargestSample)) return BadSample(value);
       sum += value;
+      energy += value * value;
     }
     mono[i] = static_cast<float>(sum / channels);
+    kept += sum * sum / channels;
+  }
+  // A balanced microphone in a stereo socket records that.
+  if (channels == 2 && kept < kLeastEnergyKept * energy) {
+    for (size_t i = 0; i < mono.size(); ++i) mono[i] = static_cast<float>(value_of(i, 0));
   }
   return absl::OkStatus();
 }

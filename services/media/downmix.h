@@ -7,8 +7,9 @@
 
 namespace plexus {
 
-// Replaces `mono` with the mean of the frame's channels, at a full scale of 1. Returns
-// InvalidArgument if a sample is not finite, or so large that a spectrum could overflow.
+// Replaces `mono` with the mean of the frame's channels, at a full scale of 1, or with the first of
+// two that cancel out. Returns InvalidArgument if a sample is not finite, or so large that a
+// spectrum could overflow.
 absl::Status Downmix(const AVFrame& frame, std::vector<float>& mono);
 
 }  // namespace plexus

@@ -90,7 +90,8 @@ class MediaService final : public Stage, public v1::Media::Service {
                          const IsCancelled& cancelled, SplitStream& call) const {
     ASSIGN_OR_RETURN(const std::string_view bytes, file.View());
     ASSIGN_OR_RETURN(Gate::Pass pass, Wait(cancelled));
-    ASSIGN_OR_RETURN(const auto stream, AudioStream::Open(bytes, options.sample_rate, cancelled));
+    ASSIGN_OR_RETURN(const auto stream, AudioStream::Open(bytes, options.sample_rate, cancelled,
+                                                          AudioStream::Gaps::kSilent));
     Splitter splitter(*stream, options);
     const auto seconds = [&](int64_t samples) {
       return static_cast<double>(samples) / options.sample_rate;
@@ -121,7 +122,7 @@ class MediaService final : public Stage, public v1::Media::Service {
     }
   }
 
-  absl::Status Handle(const v1::ExtractRequest& request, IsCancelled cancelled,
+  absl::Status Handle(const v1::ExtractRequest& request, const IsCancelled& cancelled,
                       v1::ExtractResponse& response) {
     RETURN_IF_ERROR(CheckFingerprint(request.fingerprint(), identity().fingerprint));
     const auto backlog = queue_metrics_.backlog.Hold(request.file().size());
@@ -129,7 +130,7 @@ class MediaService final : public Stage, public v1::Media::Service {
     const auto running = queue_metrics_.running.Hold();
     switch (request.modality()) {
       case v1::MODALITY_AUDIO:
-        return ExtractAudio(request, std::move(cancelled), response);
+        return ExtractAudio(request, cancelled, response);
       case v1::MODALITY_IMAGE:
         return ExtractImage(request.file(), request.image_budget(), cancelled, response);
       default:
@@ -138,12 +139,11 @@ class MediaService final : public Stage, public v1::Media::Service {
     }
   }
 
-  absl::Status ExtractAudio(const v1::ExtractRequest& request, IsCancelled cancelled,
+  absl::Status ExtractAudio(const v1::ExtractRequest& request, const IsCancelled& cancelled,
                             v1::ExtractResponse& response) const {
     if (!log_mel_) return Invalid("this model does not take audio");
-    ASSIGN_OR_RETURN(
-        const std::vector<AudioFeatures> clips,
-        ExtractClips(request.file(), *log_mel_, request.max_rows(), std::move(cancelled)));
+    ASSIGN_OR_RETURN(const std::vector<AudioFeatures> clips,
+                     ExtractClips(request.file(), *log_mel_, request.max_rows(), cancelled));
     for (const AudioFeatures& clip : clips) {
       Fill(clip, response.has_features() ? *response.add_further_clips() : response);
     }

@@ -9,45 +9,17 @@ namespace {
 constexpr int64_t kSecond = LoudnessMeter::kFramesPerSecond;
 constexpr int64_t kLongPause = kSecond;        // Always ends a piece of speech.
 constexpr int64_t kMargin = kSecond * 3 / 10;  // Of a pause, kept on each side of speech.
-constexpr int64_t kShortestSound = 7;          // Smoothing alone makes a click last 5.
+constexpr int64_t kMemory = 2 * kSecond;       // So that the end of a noise is still known for one.
 constexpr int64_t kLeastWindow = 10 * kSecond;
 
-// In decibels. Steady noise wavers by less than the second, and the evenest by less than the first.
-constexpr float kLeastRise = 2;
-constexpr float kMostRise = 5;
-constexpr float kSilence = -75;  // Nothing below it is heard.
-
-// The level that a share of the frames are under. There must be some.
-float Quantile(std::span<const float> levels, double share) {
-  std::vector<float> sorted(levels.begin(), levels.end());
-  const auto place = sorted.begin() + static_cast<int64_t>(share * sorted.size());
-  std::ranges::nth_element(sorted, place);
-  return *place;
-}
-
-// How far a level must move to be more than the background's own wavering, in `deviations` of that.
-// For noise, the two quantiles are one standard deviation apart.
-float RiseOf(std::span<const float> levels, float deviations) {
-  const float deviation = Quantile(levels, 0.25) - Quantile(levels, 0.05);
-  return std::clamp(deviations * deviation, kLeastRise, kMostRise);
-}
-
-// The level that a tenth of the frames are under is taken for the background.
-float ThresholdOf(std::span<const float> levels) {
-  if (levels.empty()) return kSilence;
-  return std::max(Quantile(levels, 0.1) + RiseOf(levels, 8), kSilence);
-}
-
-// Noise that starts out of silence is louder than the background too, but it does not vary.
-bool HoldsSpeech(std::span<const float> levels, float threshold) {
-  const auto is_loud = [&](float level) { return level > threshold; };
-  if (std::ranges::count_if(levels, is_loud) < kShortestSound) return false;
-  const auto first = std::ranges::find_if(levels, is_loud);
-  const auto last = std::find_if(levels.rbegin(), levels.rend(), is_loud).base();
-  if (last - first < kSecond) return true;
-  const std::span inner(first + kShortestSound, last - kShortestSound);
-  const auto [low, high] = std::ranges::minmax(inner);
-  return high - low > std::max(1.5F * kLeastRise, RiseOf(inner, 12));
+// What lies from frame `start` on, counted from there.
+std::vector<Pause> From(int64_t start, std::span<const Pause> pauses) {
+  std::vector<Pause> later;
+  for (const auto [first, count] : pauses) {
+    const int64_t skipped = std::max<int64_t>(start - first, 0);
+    if (skipped < count) later.push_back({first + skipped - start, count - skipped});
+  }
+  return later;
 }
 
 }  // namespace
@@ -75,6 +47,9 @@ Splitter::Piece Splitter::Take(int64_t frames) {
   Piece piece{position_, {samples_.begin(), end}};
   position_ += std::ssize(piece.samples);
   samples_.erase(samples_.begin(), end);
+  earlier_powers_.insert(earlier_powers_.end(), powers_.begin(), powers_.begin() + frames);
+  earlier_powers_.erase(earlier_powers_.begin(),
+                        earlier_powers_.end() - std::min(kMemory, std::ssize(earlier_powers_)));
   powers_.erase(powers_.begin(), powers_.begin() + frames);
   return piece;
 }
@@ -110,14 +85,11 @@ int64_t Splitter::FindEnd(std::span<const float> levels, std::span<const Pause> 
 
 absl::StatusOr<Splitter::Piece> Splitter::Next() {
   RETURN_IF_ERROR(Fill());
-  const std::vector<float> levels = SmoothedLevels(powers_);
-  const float threshold = ThresholdOf(levels);
-  std::vector<Pause> pauses;
-  for (int64_t i = 0; i < std::ssize(levels); ++i) {
-    if (levels[i] > threshold) continue;
-    if (i == 0 || levels[i - 1] > threshold) pauses.push_back({i});
-    ++pauses.back().count;
-  }
+  std::vector<float> powers = earlier_powers_;
+  powers.insert(powers.end(), powers_.begin(), powers_.end());
+  const std::vector<float> all_levels = SmoothedLevels(powers);
+  const std::span<const float> levels = std::span(all_levels).last(powers_.size());
+  const std::vector<Pause> pauses = From(std::ssize(earlier_powers_), FindPauses(all_levels));
   if (!options_.speech_only) return Take(FindEnd(levels, pauses));
 
   const int64_t lead = !pauses.empty() && pauses.front().first == 0 ? pauses.front().count : 0;
@@ -127,7 +99,7 @@ absl::StatusOr<Splitter::Piece> Splitter::Next() {
   }
   const int64_t end = FindEnd(levels, pauses);
   Piece piece = Take(end);
-  if (!HoldsSpeech(std::span(levels).first(end), threshold)) return Piece();
+  if (!HoldsSpeech(levels.first(end), pauses)) return Piece();
   return piece;
 }
 

@@ -6,6 +6,7 @@
 
 #include "services/media/audio_stream.h"
 #include "services/media/loudness.h"
+#include "services/media/pauses.h"
 
 namespace plexus {
 
@@ -38,12 +39,6 @@ class Splitter {
   int64_t position() const { return position_; }
 
  private:
-  // Frames in a row, of which none is louder than the background.
-  struct Pause {
-    int64_t first = 0;
-    int64_t count = 0;
-  };
-
   absl::Status Fill();
   // Removes frames from the front, or everything if there are no more than that.
   Piece Take(int64_t frames);
@@ -59,6 +54,7 @@ class Splitter {
   int64_t position_ = 0;
   std::vector<float> samples_;
   std::vector<float> powers_;
+  std::vector<float> earlier_powers_;  // Of the frames just before those.
 };
 
 }  // namespace plexus

@@ -74,13 +74,28 @@ std::optional<Wav> Parse(std::string_view file) {
   return std::nullopt;
 }
 
+// The size of the chunk that `bytes` start with, or 0 if they start with none.
+size_t ChunkBytes(std::string_view bytes, bool big_endian) {
+  if (bytes.size() < kChunkHeaderBytes || StartsWav(bytes) ||
+      !std::ranges::all_of(bytes.substr(0, 4), absl::ascii_isprint)) {
+    return 0;
+  }
+  const size_t size = kChunkHeaderBytes + ReadNumber(bytes.substr(4, 4), big_endian);
+  return size <= bytes.size() ? size : 0;
+}
+
 // Whether the bytes after the samples are something other than tags or padding.
-bool HoldsMoreSound(std::string_view rest) {
-  if (rest.size() <= kMostStrayBytes) return false;
-  if (StartsWav(rest) || StartsWav(rest.substr(1))) return true;
-  // These two bytes are part of a tag's name whether or not a byte of padding comes first.
-  const bool is_tag = absl::ascii_isgraph(rest[1]) && absl::ascii_isgraph(rest[2]);
-  return !is_tag && rest.find_first_not_of('\0') != std::string_view::npos;
+bool HoldsMoreSound(const Wav& wav) {
+  std::string_view rest = wav.after_samples;
+  while (rest.size() > kMostStrayBytes) {
+    // Writers differ on whether a byte of padding follows a chunk of odd size.
+    const std::string_view next = rest.substr(rest.front() == '\0' ? 1 : 0);
+    if (next.starts_with("ID3") || next.starts_with("APETAGEX")) return false;
+    const size_t size = ChunkBytes(next, wav.big_endian);
+    if (size == 0) return rest.find_first_not_of('\0') != std::string_view::npos;
+    rest = next.substr(size);
+  }
+  return false;
 }
 
 bool NeedsRewriting(const Wav& wav) {
@@ -122,7 +137,7 @@ std::string Rewrite(const Wav& wav) {
 absl::StatusOr<std::optional<std::string>> RewriteUnusualWav(std::string_view file) {
   const std::optional<Wav> wav = Parse(file);
   if (!wav) return std::nullopt;
-  if (HoldsMoreSound(wav->after_samples)) {
+  if (HoldsMoreSound(*wav)) {
     return Invalid(
         "the WAV file is damaged: %d bytes follow the %d bytes of samples that its header "
         "declares; if it is several files joined together, send them apart",

@@ -2,6 +2,7 @@
 
 import json
 import re
+import subprocess
 
 import numpy as np
 import openai
@@ -9,8 +10,8 @@ import pytest
 
 from tests.support.openai_schema import validate
 from tests.support.paths import DEMO
-from tests.support.plexus import refusal, run
-from tests.support.recordings import room, wav_of
+from tests.support.plexus import command, refusal, run
+from tests.support.recordings import convert, room, wav_of
 from tests.support.requests import CLIP, SAMPLE, SAMPLE_FILE
 from tests.support.server import Server
 from tools.parity.audio import SAMPLE_RATE
@@ -85,6 +86,7 @@ NO_SPEECH = {
     "hiss": room(40, 0.02),
     "hum": room(20) + 0.1 * np.sin(2 * np.pi * 50 * TIME) + 0.03 * np.sin(2 * np.pi * 150 * TIME),
     "rumble": np.convolve(room(20, 0.01), 0.99 ** np.arange(600), "same"),
+    "muted noise": np.concatenate([room(5, 0.002), room(0.3, 0), room(5, 0.002), room(2, 0)]),
     "an instant": room(0.001),
 }
 
@@ -96,6 +98,48 @@ def test_no_speech_gives_no_text(server, name):
 
 def test_quiet_speech_is_not_taken_for_silence(server):
     assert server.transcribe(wav_of(room(2, 0), SPEECH / 100, room(2, 0))).text != ""
+
+
+def test_speech_beside_something_louder_is_kept(server):
+    machine = room(40, 0.2)
+    assert SAID in server.transcribe(wav_of(machine, room(1), SPEECH / 4, room(1), machine)).text
+
+
+def test_digital_silence_does_not_hide_the_pauses_in_room_noise(server):
+    sound = np.concatenate([SPEECH, room(2, 0)] * 3)
+    recording = wav_of(sound + room(len(sound) / SAMPLE_RATE, 0.002), room(2, 0))
+    segments = server.transcribe(recording, response_format="verbose_json").segments
+    assert [segment.text for segment in segments] == [SAID] * 3
+
+
+@pytest.mark.parametrize(
+    ("options", "delays"),
+    [
+        (r"-af asetpts=PTS+gte(T\,9)*10/TB -c:a libopus -f webm", [0, 10]),
+        ("-f lavfi -i color=s=32x32:r=1:d=9 -af asetpts=PTS+5/TB -c:v mpeg4 -f matroska", [5, 5]),
+    ],
+)
+def test_times_follow_the_files_own_clock(server, options, delays):
+    def starts(file):
+        return [s.start for s in server.transcribe(file, response_format="verbose_json").segments]
+
+    assert starts(convert(TWICE, options)) == pytest.approx(np.add(starts(TWICE), delays), abs=0.2)
+
+
+def test_a_piece_that_the_context_cuts_short_is_refused():
+    tokens = len(SAID.split())
+    with Server(DEMO) as roomy:
+        roomy.transcribe(SAMPLE_FILE)
+        prompt = int(roomy.metrics()["plexus_decoder_prompt_tokens_total"])
+    result = run("transcribe", "--model", DEMO, "--max-context", prompt + tokens - 2, SAMPLE_FILE)
+    assert (result.returncode, result.stdout, "does not fit" in result.stderr) == (1, "", True)
+
+
+def test_the_command_fails_if_its_output_is_lost():
+    with open("/dev/full", "w") as full:
+        arguments = command("transcribe", "--model", DEMO, SAMPLE_FILE)
+        result = subprocess.run(arguments, stdout=full, stderr=subprocess.PIPE, text=True)
+    assert (result.returncode, "cannot write" in result.stderr) == (1, True)
 
 
 def test_speech_that_is_little_louder_than_the_noise_is_kept(server):

@@ -116,8 +116,9 @@ class Transcriber {
     const std::stop_callback pass_on(stop_.get_token(), [&] { stop.request_stop(); });
     Segment segment{stretch.start_seconds, stretch.end_seconds};
     size_t looped = 0;
+    bool ran_out = false;
     Request request = RequestFor(stretch);
-    const absl::Status status =
+    absl::Status status =
         pipeline_.Answer(request, {stop.get_token(), request_id_}, [&](const Reply& piece) {
           for (const auto& [token, alternatives] : piece.tokens) {
             if (looped > 0 || token.bytes.empty()) continue;
@@ -125,7 +126,11 @@ class Transcriber {
             looped = LoopedTokens(segment.tokens);
           }
           if (looped > 0) stop.request_stop();
+          ran_out = piece.end && piece.end->reason == FinishReason::kLength &&
+                    piece.end->completion_tokens < request.max_tokens;
         });
+    if (ran_out && looped == 0)
+      status = InvalidField("messages", "the context ends in mid-sentence");
     if (FieldOf(status) == "messages") {
       return InvalidField("prompt",
                           "with the instruction and a piece of audio, it does not fit (%s)",

@@ -120,6 +120,32 @@ def test_amr_gives_twenty_milliseconds_a_frame(magic, size):
     assert len(decode(magic + frames)) == RATE
 
 
+@pytest.mark.parametrize(
+    ("magic", "size", "noise"), [(b"#!AMR\n", 12, b"\x44"), (b"#!AMR-WB\n", 17, b"\x4c")]
+)
+def test_amr_may_send_nothing_during_a_pause(magic, size, noise):
+    speech = (b"\x04" + random.Random(1).randbytes(size)) * 20
+    assert len(decode(magic + speech + noise + bytes(5) + b"\x7c" * 9 + speech)) == RATE
+
+
+def test_a_silent_track_gives_way_to_one_with_sound():
+    silence = "-f lavfi -i anullsrc=duration=4 -map 1 -map 0"
+    assert rms(decode(encode(f"{silence} -c:a aac -f mp4"))) == pytest.approx(0.28, abs=0.02)
+
+
+def test_a_channel_and_its_inverse_do_not_cancel():
+    samples = decode(encode("-af pan=stereo|c0=c0|c1=-1*c0 -f wav"))
+    assert rms(samples - chirp(4, RATE)) < 0.01
+
+
+@pytest.mark.parametrize(
+    ("options", "between"),
+    [(PADDED["mp4-fragments"], b""), (EXACT["m4a"], b""), ("-f wav", b"LIST\4\0\0\0INFO")],
+)
+def test_joined_files_that_would_lose_the_second_are_refused(options, between):
+    assert "joined" in refusal(encode(options) + between + encode(options))
+
+
 @pytest.mark.parametrize("muxer", ["mp3", "adts", "adts -write_id3v2 1"])
 def test_rate_and_channels_may_change_where_files_were_joined(muxer):
     first, second = encode(f"-ar 44100 -f {muxer}"), encode(f"-ar 22050 -ac 1 -f {muxer}", 2)
@@ -134,9 +160,10 @@ def test_ogg_files_may_be_chained():
     assert len(decode(first + second)) / RATE == pytest.approx(6, abs=0.05)
 
 
-def test_a_pause_in_a_browser_recording_is_not_damage():
+@pytest.mark.parametrize("options", [EXACT["webm"], f"-page_duration 20000 {EXACT['ogg-opus']}"])
+def test_a_pause_in_a_recording_is_not_damage(options):
     pause = r"-af asetpts=PTS+gte(T\,2)/TB"
-    assert len(decode(encode(f"{pause} {EXACT['webm']}"))) / RATE == pytest.approx(4, abs=0.05)
+    assert len(decode(encode(f"{pause} {options}"))) / RATE == pytest.approx(4, abs=0.05)
 
 
 @pytest.mark.parametrize("name", ["mp3-bare", "aac", "webm-live"])
@@ -222,6 +249,10 @@ def test_wav_floats_of_every_width_and_byte_order(width, order):
     values = chirp(0.1, RATE)
     data = values.astype(np.dtype(f"f{width}").newbyteorder(order)).tobytes()
     np.testing.assert_array_equal(decode(wav(3, width, order, data)), values)
+
+
+def test_samples_after_a_stale_size_are_not_taken_for_a_tag():
+    assert "damaged" in refusal(wav(7, 1, "little", b"ab" * 100) + b"abcd" * 1000)
 
 
 def test_every_wav_dialect_decodes():
