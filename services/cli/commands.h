@@ -50,7 +50,7 @@ struct GatewayFlags {
   // Under `serve`, the first of four ports. Unset, there is no gRPC from outside.
   std::optional<int> grpc_port;
   GatewayOptions options;
-  std::string api_key_file;
+  std::optional<std::string> api_key_file;
 };
 
 enum class StageKind { kMedia, kEncoder, kDecoder };

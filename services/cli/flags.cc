@@ -54,12 +54,9 @@ CLI::Option* AddList(CLI::App& command, const char* name, std::vector<std::strin
       ->multi_option_policy(CLI::MultiOptionPolicy::TakeAll);
 }
 
-// `names` may add a positional form.
-void AddModelName(CLI::App& command, std::string& model, const char* names = "--model") {
-  command
-      .add_option(names, model,
-                  "A folder, a GGUF file, or a Hugging Face id: org/name[:Q4_K_M][@revision]")
-      ->required();
+CLI::Option* AddModelName(CLI::App& command, std::string& model) {
+  const char* help = "A folder, a GGUF file, or a Hugging Face id: org/name[:Q4_K_M][@revision]";
+  return command.add_option("--model", model, help)->required();
 }
 
 void AddModelOptions(CLI::App& command, ModelFlags& flags) {
@@ -146,7 +143,9 @@ void AddGatewayFlags(CLI::App& command, GatewayFlags& flags) {
   GatewayOptions& gateway = flags.options;
   AddList(command, "--alias", gateway.aliases, "Another name that requests may give the model");
   AddList(command, "--api-key", gateway.api_keys, "A key that clients must send");
-  command.add_option("--api-key-file", flags.api_key_file, "A file with one such key on each line");
+  command.add_option_function<std::string>(
+      "--api-key-file", [&flags](const std::string& path) { flags.api_key_file = path; },
+      "A file with one such key on each line");
   AddList(command, "--cors-origin", gateway.cors_origins,
           "A site whose pages may call the API, or *");
   AddList(command, "--allow-media-hosts", gateway.media_hosts,
@@ -311,9 +310,11 @@ Action DefineTrace(CLI::App& command, Values& v) {
 }
 
 Action DefineInspect(CLI::App& command, Values& v) {
-  AddModelName(command, v.model.model, "model,--model");
+  AddModelName(command, v.model.model)->required(false);
+  command.add_option("MODEL", v.model.model, "The same, without the flag");
   AddModelOptions(command, v.model);
-  return [&] { return Inspect(v.model); };
+  return
+      [&] { return v.model.model.empty() ? Invalid("name a model to inspect") : Inspect(v.model); };
 }
 
 Action DefineDownload(CLI::App& command, Values& v) {

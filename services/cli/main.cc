@@ -1,3 +1,5 @@
+#include <iostream>
+
 #include "absl/log/globals.h"
 #include "absl/log/initialize.h"
 #include "absl/strings/str_cat.h"
@@ -11,6 +13,7 @@ int main(int argc, char** argv) {
   if (command.ok() && command->run) {
     plexus::StartLog(command->log_format, command->name);
     status = command->run();
+    if (!std::cout.flush()) status.Update(absl::DataLossError("cannot write to standard output"));
   }
   if (status.ok()) return 0;
   plexus::Log(plexus::LogLevel::kError, absl::StrCat("plexus: ", status.message()));

@@ -47,9 +47,12 @@ class ServedGateway : public Served {
 };
 
 // Adds the keys in a file, one a line. An empty key must not leave the server open by mistake.
-absl::Status ReadKeys(const std::string& path, std::vector<std::string>& keys) {
+absl::Status ReadKeys(const std::optional<std::string>& file, std::vector<std::string>& keys) {
+  for (std::string& key : keys) absl::StripAsciiWhitespace(&key);
   if (std::ranges::count(keys, "") > 0) return Invalid("an API key is empty");
-  if (path.empty()) return absl::OkStatus();
+  if (!file) return absl::OkStatus();
+  const std::string& path = *file;
+  if (path.empty()) return Invalid("--api-key-file is empty");
   ASSIGN_OR_RETURN(const std::string text, ReadTextFile(path));
   const size_t before = keys.size();
   for (std::string_view line : absl::StrSplit(text, '\n')) {

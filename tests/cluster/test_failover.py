@@ -1,6 +1,7 @@
 """Replicas die, hang and drain, and no reply changes."""
 
 import json
+import time
 from contextlib import closing
 from functools import partial
 
@@ -130,6 +131,17 @@ def test_a_request_that_kills_its_decoders_is_given_up_after_two(cluster, model)
         assert (response.status, b"given up" in response.read()) == (503, True)
     assert [each.metric("prompt_tokens_total") for each in decoders] == [0, 0]
     assert gateway.chat(SHORT_TEXT).usage.completion_tokens > 0
+
+
+def test_replicas_that_hang_together_are_not_put_down_to_a_request(cluster):
+    decoders = [cluster.start("decoder", DEMO) for _ in range(3)]
+    gateway = cluster.gateway(decoders, "--replica-timeout", 2)
+    with Load([lambda: gateway.chat(SHORT_TEXT)] * 8):
+        decoders[0].freeze()
+        time.sleep(0.3)  # So that the gateway finds them out at different times.
+        decoders[1].freeze()
+        wait_for_replicas(gateway, "decoder", 2, "down")
+    assert retries(gateway, "decoder") > 0
 
 
 def test_with_no_decoder_left_a_stream_ends_in_an_error_and_the_next_gets_503(cluster, model):

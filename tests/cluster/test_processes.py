@@ -110,6 +110,7 @@ def test_flags_come_from_the_environment_unless_given(cluster):
     [
         (["decoder"], {"PLEXUS_MODEL": str(DEMO), "PLEXUS_PORT": "tcp://a:1"}, "PLEXUS_PORT"),
         (["serve", "--model", DEMO, "--port", 0], {"PLEXUS_API_KEY": ""}, "key is empty"),
+        (["serve", "--model", DEMO, "--port", 0], {"PLEXUS_API_KEY_FILE": ""}, "file is empty"),
         (["gateway", "--port", 0, "--decoder", "http://a:1"], {}, "is not host:port"),
         (["gateway", "--port", 0, "--decoder", "a"], {}, "is not host:port"),
         (["gateway", "--port", 0, "--decoder", "a:1", "--media", "a:2"], {}, "--encoder"),
@@ -119,6 +120,17 @@ def test_flags_come_from_the_environment_unless_given(cluster):
 )
 def test_a_bad_setting_gets_one_line(arguments, environment, cause):
     assert cause in refusal(*arguments, **environment)
+
+
+def test_an_argument_overrides_the_environment():
+    assert run("inspect", DEMO, PLEXUS_MODEL="absent").returncode == 0
+
+
+def test_keys_may_have_spaces_between_them_and_a_refusal_has_its_id():
+    with Server(DEMO, PLEXUS_API_KEY="one, two") as server:
+        assert server.http.get("/v1/models", headers={"Authorization": "Bearer two"}).is_success
+        refused = server.http.get("/v1/models", headers={"X-Request-Id": "trace-2"})
+    assert (refused.status_code, refused.headers["X-Request-Id"]) == (401, "trace-2")
 
 
 def test_a_port_in_use_gets_one_line():

@@ -84,6 +84,16 @@ http::Response With(const http::Headers& headers, http::Response response) {
   return response;
 }
 
+// Logs a request that is refused before it is read, and names it in the response.
+http::Response EarlyRefusal(const GatewayOptions& options, const http::Request& head,
+                            const absl::Status& cause, http::Response response) {
+  const std::string id = RequestId(head.Header("x-request-id"));
+  const Route* route = RouteOf(head);
+  LogRequest("gateway", route == nullptr ? "" : route->path, id, cause, /*seconds=*/0);
+  response.headers.emplace_back("X-Request-Id", id);
+  return With(CorsHeaders(options.cors_origins, head), std::move(response));
+}
+
 // Adds headers to whatever is sent.
 class HeaderAdder : public http::Responder {
  public:
@@ -146,7 +156,7 @@ std::optional<http::Response> OpenAiApi::Screen(const http::Request& head) {
   if (!head.path.starts_with("/v1/") || head.method == "OPTIONS") return std::nullopt;
   const absl::Status allowed = front_.Admit(head.Header("authorization"));
   if (allowed.ok()) return std::nullopt;
-  return With(CorsHeaders(options_.cors_origins, head), ErrorResponse(allowed));
+  return EarlyRefusal(options_, head, allowed, ErrorResponse(allowed));
 }
 
 bool OpenAiApi::IsUpload(const http::Request& head) {
@@ -154,7 +164,10 @@ bool OpenAiApi::IsUpload(const http::Request& head) {
 }
 
 http::Response OpenAiApi::Refusal(const http::Request& head, int status, std::string_view message) {
-  return With(CorsHeaders(options_.cors_origins, head), PlainError(status, message));
+  const absl::StatusCode code = status == 429   ? absl::StatusCode::kResourceExhausted
+                                : status >= 500 ? absl::StatusCode::kInternal
+                                                : absl::StatusCode::kInvalidArgument;
+  return EarlyRefusal(options_, head, {code, message}, PlainError(status, message));
 }
 
 }  // namespace plexus::gateway

@@ -156,6 +156,7 @@ absl::Status Pool::Run(Job& job, Attempt attempt) {
 
     const Replica::Lease& replica = *lease;
     const bool connected = replica->connected();
+    const auto began = Replica::Clock::now();
     const int progress = job.progress;
     Call call(stop, replica->hung());
     call.context().AddMetadata(kRequestIdKey, job.caller.request_id);
@@ -170,7 +171,7 @@ absl::Status Pool::Run(Job& job, Attempt attempt) {
     if (!IsLoss(status)) return At(stage_, status);
 
     const bool suspect =
-        connected && !replica->said_draining() && !absl::IsFailedPrecondition(status);
+        connected && !replica->WasGoing(began) && !absl::IsFailedPrecondition(status);
     replica->MarkDown(status);
     if (!budget.Spend(suspect)) {
       return absl::UnavailableError(absl::StrFormat(

@@ -67,8 +67,10 @@ void Replica::Probe(const std::stop_token& stop) {
   request.set_needed(needed_);
   v1::ReplicaReport report;
   const int own_before = own_calls_;
+  asked_ = std::min(asked_.load(), Clock::now());
   absl::Status status =
       FromGrpc(v1::Replica::NewStub(channel_)->Report(&call.context(), request, &report));
+  if (status.ok()) asked_ = Clock::time_point::max();
   if (absl::IsDeadlineExceeded(status)) {
     status = absl::DeadlineExceededError("it does not answer");
   } else if (report.state() == v1::ReplicaReport::STATE_STALLED) {

@@ -54,8 +54,9 @@ class Replica {
   // Whether a call made now would leave this process.
   bool connected() const;
 
-  // Whether its last report said so.
-  bool said_draining() const { return said_draining_; }
+  // Whether its loss cannot be put down to a call made at `time`: it was draining, or has left a
+  // question unanswered since before then.
+  bool WasGoing(Clock::time_point time) const { return said_draining_ || asked_.load() < time; }
 
   // Stopped when it is next found to hang. Its calls would otherwise wait for ever.
   std::stop_token hung() const;
@@ -77,6 +78,8 @@ class Replica {
   const std::optional<std::chrono::milliseconds> timeout_;
   std::atomic<bool> probed_ = false;
   std::atomic<bool> said_draining_ = false;
+  // When it was first asked for the report that it owes.
+  std::atomic<Clock::time_point> asked_ = Clock::time_point::max();
   std::atomic<bool> listed_ = true;
   std::atomic<bool> needed_ = false;
   std::atomic<int> own_calls_ = 0;
