@@ -14,6 +14,10 @@ add_compile_definitions(NDEBUG)
 add_compile_definitions(ABSL_DEFINE_UNQUALIFIED_STATUS_MACROS)
 # Without contraction, a result does not depend on which loop the compiler chose to fuse.
 add_compile_options(-ffp-contract=off -Wall -Wextra -Wno-missing-field-initializers)
+# Highway dispatches to Arm's dot products only together with BF16, which Jetson Orin lacks.
+if(CMAKE_SYSTEM_PROCESSOR MATCHES "aarch64|arm64")
+  add_compile_options(-march=armv8.2-a+dotprod+fp16)
+endif()
 # A program loads only the libraries that it calls, which keeps start-up short.
 add_link_options(LINKER:--as-needed)
 

@@ -11,9 +11,9 @@ fi
 
 root=$(cd "$(dirname "$0")/.." && pwd -P)
 
-# install_environment NAME FILE: makes .toolchain/NAME match the environment file.
+# install_environment NAME FILE [PLATFORM]: makes .toolchain/NAME match the environment file.
 install_environment() {
-  python3 -B "$root/tools/lib/toolchain.py" "$1" "$root/$2"
+  python3 -B "$root/tools/lib/toolchain.py" "$1" "$root/$2" ${3:+"$3"}
 }
 
 # Installs the compiler and libraries, and puts them first on the path.

@@ -1,6 +1,8 @@
 """Installs a pinned conda-forge environment under .toolchain/, unless it is already there.
 
-Usage: toolchain.py NAME ENVIRONMENT_FILE
+Usage: toolchain.py NAME ENVIRONMENT_FILE [PLATFORM]
+
+PLATFORM, such as linux-aarch64, is for libraries to cross-compile against.
 
 Runs on the machine's own Python, so it uses the standard library alone.
 """
@@ -56,7 +58,7 @@ def fetch_rattler(folder: Path) -> None:
         wheel.extractall(folder)
 
 
-def install_with_rattler(specs: list[str], prefix: Path) -> None:
+def install_with_rattler(specs: list[str], prefix: Path, target: str | None) -> None:
     folder = TOOLCHAIN / f"rattler-{RATTLER_VERSION}"
     if not (folder / "rattler").is_dir():
         fetch_rattler(folder)
@@ -65,22 +67,24 @@ def install_with_rattler(specs: list[str], prefix: Path) -> None:
 
     async def install() -> None:
         host = rattler.VirtualPackage.detect()
-        records = await rattler.solve([CHANNEL], specs, virtual_packages=host)
+        platforms = [target, "noarch"] if target else None
+        records = await rattler.solve([CHANNEL], specs, platforms=platforms, virtual_packages=host)
         await rattler.install(records, target_prefix=prefix, show_progress=sys.stderr.isatty())
 
     asyncio.run(install())
 
 
-def install(environment: str, prefix: Path) -> None:
+def install(environment: str, prefix: Path, target: str | None) -> None:
     conda_specs, pip_specs = read_specs(environment)
     shutil.rmtree(prefix, ignore_errors=True)
     installer = shutil.which("micromamba") or shutil.which("mamba") or shutil.which("conda")
     if installer:
         create = [installer, "create", "--yes", "--quiet", "--prefix", str(prefix)]
         channel = ["--override-channels", "--channel", CHANNEL]
+        channel += ["--platform", target] if target else []
         subprocess.run([*create, *channel, *conda_specs], check=True, stdout=sys.stderr)
     else:
-        install_with_rattler(conda_specs, prefix)
+        install_with_rattler(conda_specs, prefix, target)
     if pip_specs:
         pip = [str(prefix / "bin" / "python"), "-m", "pip", "install", "--quiet"]
         subprocess.run(
@@ -88,7 +92,7 @@ def install(environment: str, prefix: Path) -> None:
         )
 
 
-def main(name: str, environment_file: str) -> None:
+def main(name: str, environment_file: str, target: str | None = None) -> None:
     environment = Path(environment_file).read_text(encoding="utf-8")
     prefix = TOOLCHAIN / name
     # An environment has its own path built in, so a moved checkout needs a new one.
@@ -101,7 +105,7 @@ def main(name: str, environment_file: str) -> None:
             return
         print(f"Installing the {name} environment into {prefix} ...", file=sys.stderr)
         try:
-            install(environment, prefix)
+            install(environment, prefix, target)
         except Exception as error:  # Each installer has failures of its own kinds.
             sys.exit(f"Could not install {environment_file}: {error}. Check the network and rerun.")
         stamp.write_text(wanted, encoding="utf-8")
@@ -109,3 +113,6 @@ def main(name: str, environment_file: str) -> None:
 
 if __name__ == "__main__":
     main(*sys.argv[1:])
+    # py-rattler's threads can crash the interpreter as it shuts down.
+    sys.stderr.flush()
+    os._exit(0)

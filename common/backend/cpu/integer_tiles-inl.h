@@ -44,6 +44,15 @@ HWY_INLINE void Fold(const Block* x, const std::byte* unit, int s,
   }
 }
 
+// total + the two products in each word.
+HWY_INLINE VI AddPairs(VH a, VH b, VI total) {
+  // Elsewhere the fused form keeps its running sums in another order of lanes.
+  if constexpr (!HWY_ARCH_X86) return hn::Add(total, hn::WidenMulPairwiseAdd(DI(), a, b));
+  VI odd = hn::Zero(DI());
+  const VI even = hn::ReorderWidenMulAccumulate(DI(), a, b, total, odd);
+  return hn::RearrangeToOddPlusEven(even, odd);
+}
+
 // 13-bit activations and 14-bit weights.
 struct Int16Tile {
   using Format = Q14Format;
@@ -93,10 +102,7 @@ struct Int16Tile {
           const VH inputs = hn::BitCast(DH(), SplatWord(x[r].codes + 2 * pair));
           PLEXUS_UNROLL
           for (int s = 0; s < kStrips; ++s) {
-            VI odd = hn::Zero(DI());  // Unused on x86.
-            const VI even =
-                hn::ReorderWidenMulAccumulate(DI(), weights[s], inputs, totals[r][s], odd);
-            totals[r][s] = hn::RearrangeToOddPlusEven(even, odd);
+            totals[r][s] = AddPairs(weights[s], inputs, totals[r][s]);
             Settle(totals[r][s]);
           }
         }
@@ -119,6 +125,10 @@ struct Int8Tile {
   static constexpr int kLargestWeight = Format::kZero != 0 ? Format::kZero : 1 << Format::kBits;
   static constexpr int kRunQuads = std::clamp<int>(128 / kLargestWeight, 1, Format::kQuads);
   static_assert(!kInHalves || HasMin<Format> || kRunQuads == Format::kQuads);
+
+  // Arm's one instruction takes bytes of the same sign, so 8-bit codes lose their zero code first.
+  static constexpr bool kSigned = HWY_ARCH_ARM_A64 && (Format::kBits < 8 || Format::kZero == 128);
+  static constexpr int kShift = kSigned && Format::kBits == 8 ? 128 : 0;
 
   struct Block {
     int8_t codes[Format::kValues];
@@ -144,7 +154,7 @@ struct Int8Tile {
 
   static HWY_INLINE int32_t OffsetOf(VI sums) {
     if constexpr (HasMin<Format>) return hn::ReduceSum(DI(), sums);
-    const VI offsets = hn::Mul(sums, hn::Set(DI(), -Format::kZero));
+    const VI offsets = hn::Mul(sums, hn::Set(DI(), kShift - Format::kZero));
     if constexpr (!kInHalves) return hn::ReduceSum(DI(), offsets);
     // The first two codes of a quad go to the low half, and the last two to the high.
     const auto is_high = hn::TestBit(hn::Iota(DI(), 0), hn::Set(DI(), 2));
@@ -165,6 +175,10 @@ struct Int8Tile {
     if constexpr (kInHalves) {
       const VH pairs = hn::SatWidenMulPairwiseAdd(DH(), unsigned_bytes, signed_bytes);
       return hn::BitCast(DI(), hn::Add(hn::BitCast(DH(), sum), pairs));
+    } else if constexpr (kSigned) {
+      const VU shifted = hn::Xor(codes, hn::Set(DU(), kShift * 0x01010101U));
+      const auto weights = hn::BitCast(hn::Repartition<int8_t, DF>(), shifted);
+      return hn::SumOfMulQuadAccumulate(DI(), weights, signed_bytes, sum);
     } else {
       return hn::SumOfMulQuadAccumulate(DI(), unsigned_bytes, signed_bytes, sum);
     }

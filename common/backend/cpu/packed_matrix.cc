@@ -148,7 +148,7 @@ void PackedMatrix::PackStrip(int64_t index, const std::byte* stored, int64_t cou
       }
       Spread<uint16_t>(source + layout.halves_at, layout.halves, lanes, halves + lane * 2);
       source += layout.words_at;
-      uint32_t rewritten[sizeof(BlockQ6_K) / sizeof(uint32_t)];
+      uint32_t rewritten[offsetof(BlockQ6_K, scale) / sizeof(uint32_t)];
       if (layout.rewrite != nullptr) {
         std::memcpy(rewritten, source, layout.words * sizeof(uint32_t));
         layout.rewrite(rewritten);
