@@ -34,6 +34,7 @@ def _measure(server: Server, make: Requests) -> Iterator[tuple[str, float]]:
     yield "The same again", server.time([prompt]).seconds
 
     stages = {
+        "a 12-megapixel PNG": ("media", make.picture(np.zeros((3000, 4000, 3), np.uint8))),
         "a 64-megapixel PNG": ("media", make.picture(np.zeros((8000, 8000, 3), np.uint8))),
         "the audio tower": ("encoder", make.audio(30)),
         "the vision tower": ("encoder", make.image()),
