@@ -22,6 +22,7 @@ from benchmark import (
     report,
     rounds,
     saved,
+    stages,
     tokenizer,
 )
 from benchmark.cache import BenchmarkError, cache_folder, cached, run_logged
@@ -76,6 +77,7 @@ def parse_arguments() -> argparse.Namespace:
     add("--load", type=Path, nargs="+", metavar="FILE.json", help="show saved runs; time nothing")
     add("--towers", action="store_true", help="time Gemma 3n's towers beside transformers instead")
     add("--engine", action="store_true", help="time the prefix cache and cancellation instead")
+    add("--stages", action="store_true", help="measure what requests cost each stage instead")
     add("--divergence", action="store_true", help="compare the rounding errors of both instead")
     options = parser.parse_args()
 
@@ -83,9 +85,10 @@ def parse_arguments() -> argparse.Namespace:
     is_3n = options.model.startswith("gemma-3n")
     options.rows = options.rows or [r for r in DEFAULT_ROWS if r not in MEDIA_ROWS or not is_3n]
     options.weights = options.weights or ("q4" if options.towers else "Q4_K_M")
-    wants_media = options.towers or options.engine or {*MEDIA_ROWS} & {*options.rows}
+    no_llama_cpp = options.towers or options.engine or options.stages
+    wants_media = no_llama_cpp or {*MEDIA_ROWS} & {*options.rows}
     options.with_towers = not is_3n or bool(wants_media)
-    alone = options.towers or options.engine or options.only == "plexus"
+    alone = no_llama_cpp or options.only == "plexus"
     if is_3n and options.with_towers and not (alone and options.weights in QUANTIZATIONS):
         parser.error("Gemma 3n's media need --towers or --only plexus, with --weights q4 or q8")
     if options.towers and (options.only or not is_3n):
@@ -96,17 +99,17 @@ def parse_arguments() -> argparse.Namespace:
 
 def check_additions(parser: argparse.ArgumentParser, options: argparse.Namespace) -> None:
     """Refuses now what would otherwise fail, or do nothing, at the end of a long run."""
-    other_mode = options.towers or options.engine or options.divergence
+    other_mode = options.towers or options.engine or options.stages or options.divergence
     if options.mistral and (other_mode or not {*options.rows} & {*SINGLE_TEXT_ROWS}):
         parser.error("--mistral needs a prefill or decode row")
     if options.mistral and not options.model.startswith("gemma-4"):
         parser.error("--mistral needs a Gemma 4 model")
     if options.chart and (other_mode or options.only or options.prepare):
         parser.error("--chart needs a run of both Plexus and llama.cpp")
-    if options.save and (options.divergence or options.prepare or options.load):
+    if options.save and (options.prepare or options.load):
         parser.error("--save needs a run that times something")
-    if options.prepare and options.divergence:
-        parser.error("--prepare does not apply to --divergence")
+    if (options.save or options.prepare) and (options.stages or options.divergence):
+        parser.error("--save and --prepare do not apply to --stages or --divergence")
     for path in (options.save, options.chart):
         if path and not path.parent.is_dir():
             parser.error(f"there is no folder {path.parent}")
@@ -187,10 +190,13 @@ def time_engine(folder: Path, options: argparse.Namespace) -> Iterator[saved.Run
         yield run
 
 
+def checkpoint_folder(model: str) -> Path:
+    return cached(cache_folder() / model, lambda path: checkpoint.write(MODELS[model](), path))
+
+
 def measure(options: argparse.Namespace) -> list[saved.Run]:
     """The finished run, or none if the options ask only for preparation."""
-    describe = MODELS[options.model]
-    folder = cached(cache_folder() / options.model, lambda path: checkpoint.write(describe(), path))
+    folder = checkpoint_folder(options.model)
     mode = compare_towers if options.towers else time_engine if options.engine else compare_servers
     latest = []
     for run in mode(folder, options):
@@ -205,6 +211,11 @@ def perform(options: argparse.Namespace) -> None:
         run_logged([ROOT / "tools" / "build", "logits"], "plexus-build")
         print(f"CPU: {report.cpu_name()}")
         print(divergence.table(ROOT / "build" / "bin" / "logits", options.threads))
+        return
+    if options.stages:
+        folder = checkpoint_folder(options.model)
+        table = stages.table(plexus_command(folder, options), options.rounds, make_requests(folder))
+        print(f"CPU: {report.cpu_name()}; threads: {options.threads}\n{table}")
         return
     runs = [saved.read(path) for path in options.load] if options.load else measure(options)
     if runs:

@@ -23,14 +23,64 @@ TIMEOUT_SECONDS = 1800
 POLL_SECONDS = 0.02
 
 
-class Server:
-    """A process that is ready for requests. `serve` makes one."""
+class Process:
+    """A program that answers HTTP on `port` once it has started. `start` makes one."""
 
     def __init__(self, name: str, process: subprocess.Popen[bytes], port: int) -> None:
         self.name = name
         self._process = process
         self._port = port
-        self.seconds_to_ready = self._wait_until_ready()
+
+    def metric(self, name: str) -> float:
+        return float(self._call("/metrics").decode().partition(f"\n{name} ")[2].split()[0])
+
+    def cpu_seconds(self) -> float:
+        fields = Path(f"/proc/{self._process.pid}/stat").read_text().rpartition(")")[2].split()
+        return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
+
+    def peak_resident_bytes(self) -> int:
+        status = Path(f"/proc/{self._process.pid}/status").read_text()
+        return int(status.partition("VmHWM:")[2].split()[0]) * 1024
+
+    def wait_for(self, path: str) -> float:
+        """The seconds until `path` answers 200."""
+        start = time.perf_counter()
+        while time.perf_counter() - start < TIMEOUT_SECONDS:
+            if self._process.poll() is not None:
+                raise self._error(f"ended with status {self._process.returncode} while starting")
+            try:
+                self._call(path)
+                return time.perf_counter() - start
+            except BenchmarkError:
+                time.sleep(POLL_SECONDS)
+        raise self._error(f"was not ready after {TIMEOUT_SECONDS} s")
+
+    def _call(self, path: str, body: bytes | None = None) -> bytes:
+        connection = http.client.HTTPConnection(HOST, self._port, timeout=TIMEOUT_SECONDS)
+        try:
+            method = "GET" if body is None else "POST"
+            connection.request(method, path, body, {"Content-Type": "application/json"})
+            response = connection.getresponse()
+            content = response.read()
+        except (OSError, http.client.HTTPException) as error:
+            raise self._error(f"did not answer {path} ({error})") from error
+        finally:
+            connection.close()
+        if response.status != HTTPStatus.OK:
+            text = content.decode(errors="replace")
+            raise self._error(f"answered {path} with {response.status}: {text}")
+        return content
+
+    def _error(self, what: str) -> BenchmarkError:
+        return BenchmarkError(f"{self.name} {what}; see {log_path(self.name)}")
+
+
+class Server(Process):
+    """A process that is ready for requests. `serve` makes one."""
+
+    def __init__(self, name: str, process: subprocess.Popen[bytes], port: int) -> None:
+        super().__init__(name, process, port)
+        self.seconds_to_ready = self.wait_for("/health")
         self._model = json.loads(self._call("/v1/models"))["data"][0]["id"]
 
     def time(self, requests: Sequence[Request]) -> Outcome:
@@ -62,62 +112,31 @@ class Server:
         connection.request("POST", request.path, json.dumps(request.body))
         return connection
 
-    def metric(self, name: str) -> float:
-        return float(self._call("/metrics").decode().partition(f"\n{name} ")[2].split()[0])
 
-    def cpu_seconds(self) -> float:
-        fields = Path(f"/proc/{self._process.pid}/stat").read_text().rpartition(")")[2].split()
-        return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
+@contextlib.contextmanager
+def _running(name: str, command: Sequence[str]) -> Iterator[subprocess.Popen[bytes]]:
+    with log_path(name).open("w") as log:
+        process = subprocess.Popen(command, stdout=log, stderr=subprocess.STDOUT)
+    try:
+        yield process
+    finally:
+        process.kill()
+        process.wait()
 
-    def peak_resident_bytes(self) -> int:
-        status = Path(f"/proc/{self._process.pid}/status").read_text()
-        return int(status.partition("VmHWM:")[2].split()[0]) * 1024
 
-    def _wait_until_ready(self) -> float:
-        start = time.perf_counter()
-        while time.perf_counter() - start < TIMEOUT_SECONDS:
-            if self._process.poll() is not None:
-                raise self._error(f"ended with status {self._process.returncode} while starting")
-            try:
-                self._call("/health")
-                return time.perf_counter() - start
-            except BenchmarkError:
-                time.sleep(POLL_SECONDS)
-        raise self._error(f"was not ready after {TIMEOUT_SECONDS} s")
-
-    def _call(self, path: str, body: bytes | None = None) -> bytes:
-        connection = http.client.HTTPConnection(HOST, self._port, timeout=TIMEOUT_SECONDS)
-        try:
-            method = "GET" if body is None else "POST"
-            connection.request(method, path, body, {"Content-Type": "application/json"})
-            response = connection.getresponse()
-            content = response.read()
-        except (OSError, http.client.HTTPException) as error:
-            raise self._error(f"did not answer {path} ({error})") from error
-        finally:
-            connection.close()
-        if response.status != HTTPStatus.OK:
-            text = content.decode(errors="replace")
-            raise self._error(f"answered {path} with {response.status}: {text}")
-        return content
-
-    def _error(self, what: str) -> BenchmarkError:
-        return BenchmarkError(f"{self.name} {what}; see {log_path(self.name)}")
+@contextlib.contextmanager
+def start(name: str, command: Sequence[str], port: int) -> Iterator[Process]:
+    """Runs `command`, which listens on `port`, until the block ends."""
+    with _running(name, command) as process:
+        yield Process(name, process, port)
 
 
 @contextlib.contextmanager
 def serve(name: str, command: Sequence[str]) -> Iterator[Server]:
     """Runs `command` with a free `--port` until the block ends."""
     port = free_port()
-    with log_path(name).open("w") as log:
-        process = subprocess.Popen(
-            [*command, "--port", str(port)], stdout=log, stderr=subprocess.STDOUT
-        )
-    try:
+    with _running(name, [*command, "--port", str(port)]) as process:
         yield Server(name, process, port)
-    finally:
-        process.kill()
-        process.wait()
 
 
 def free_port() -> int:
