@@ -13,7 +13,7 @@ from tools.parity.rpc import fingerprint_of
 
 METHODS = {
     "Chat": ["Complete"],
-    "Media": ["Extract"],
+    "Media": ["Extract", "Split"],
     "Encoder": ["Encode"],
     "Decoder": ["Describe", "Generate"],
 }
@@ -57,7 +57,7 @@ def test_reflection_describes_a_service_and_no_other(services, name):
     service = services[name]
     listed = [found for found in service.reflection.get_services() if found.startswith("plexus.")]
 
-    assert listed == [service.name]
+    assert listed == [service.name] + ([] if name == "Chat" else ["plexus.v1.Replica"])
     assert [method.name for method in service.descriptor().methods] == METHODS[name]
 
 

@@ -150,8 +150,10 @@ def test_camera_jpegs_come_out_the_same_way_up(orientation):
     file, upright = (shared(f"data/exif/Landscape_{n}.jpg").read_bytes() for n in (orientation, 1))
     ours = decode(file)
     assert error(ours, pillow(file)) <= JPEG
-    # Each has its own number drawn on it.
-    assert np.abs(ours.astype(int) - pillow(upright)).mean() < 3
+    # Each file was coded apart, with its own number drawn on it, so they are only alike.
+    views = (np.flip(pillow(upright), axes).astype(int) for axes in ((), 0, 1, (0, 1)))
+    same_way_up, *mirrored = (np.abs(ours - view).mean() for view in views)
+    assert same_way_up < min(mirrored) / 10
 
 
 def test_bytes_after_a_jpeg_are_ignored():
