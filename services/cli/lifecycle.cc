@@ -72,7 +72,8 @@ bool Lifecycle::Await(absl::FunctionRef<bool()> done) {
 void Lifecycle::Watch(Served& served, bool serving, double seconds,
                       absl::FunctionRef<bool()> done) {
   Stopwatch watch;
-  for (double passed = 0; passed < seconds && !done(); passed += watch.Lap()) {
+  double passed = 0;
+  while (passed < seconds && !done()) {
     if (const bool stalled = served.stalled(); stalled != std::exchange(stalled_, stalled)) {
       Log(stalled ? LogLevel::kError : LogLevel::kInfo,
           stalled ? absl::StrFormat("Work has made no progress for %g s", flags_.stall_seconds)
@@ -81,6 +82,7 @@ void Lifecycle::Watch(Served& served, bool serving, double seconds,
     }
     probes_.Set(serving && !stalled_, !stalled_);
     std::this_thread::sleep_for(kTick);
+    passed += watch.Lap();
   }
 }
 

@@ -82,11 +82,11 @@ class MediaService final : public Stage, public v1::Media::Service {
                                         seconds * spec.sample_rate, spec.max_samples)),
                                     .speech_only = true};
     const auto backlog = queue_metrics_.backlog.Hold(file.size());
-    return SplitFile(file, options, cancelled, call);
+    return SplitFile(file, options, *log_mel_, cancelled, call);
   }
 
   // The place at the gate is given up after each piece, since its reader may be slow.
-  absl::Status SplitFile(Spool& file, const Splitter::Options& options,
+  absl::Status SplitFile(Spool& file, const Splitter::Options& options, const LogMel& log_mel,
                          const IsCancelled& cancelled, SplitStream& call) const {
     ASSIGN_OR_RETURN(const std::string_view bytes, file.View());
     ASSIGN_OR_RETURN(Gate::Pass pass, Wait(cancelled));
@@ -106,7 +106,7 @@ class MediaService final : public Stage, public v1::Media::Service {
           return Invalid("the recording is over the limit of %g s", max_seconds_);
         }
         if (!piece.samples.empty()) {
-          ASSIGN_OR_RETURN(const AudioFeatures clip, ClipFeatures(piece.samples, *log_mel_));
+          ASSIGN_OR_RETURN(const AudioFeatures clip, ClipFeatures(piece.samples, log_mel));
           Fill(clip, *response.mutable_clip());
           response.set_start_seconds(seconds(piece.start));
         }

@@ -42,7 +42,7 @@ TEST(ValidateTest, MediaRowsAndPlaceholdersMustAgree) {
 }
 
 TEST(ValidateTest, NamesABadSamplingSetting) {
-  const auto with = [](SamplingRequest sampling) {
+  const auto with = [](const SamplingRequest& sampling) {
     return Check({.prompt = {1}, .max_tokens = 1, .sampling = sampling});
   };
   EXPECT_THAT(with({.temperature = NAN}), IsInvalid("temperature"));

@@ -26,9 +26,9 @@ absl::StatusOr<std::vector<float>> Decode(std::string_view file) {
 
 absl::StatusOr<AudioFeatures> Extract(std::string_view file,
                                       const AudioFeatureSpec& spec = kGemma4Audio,
-                                      IsCancelled cancelled = {}) {
+                                      const IsCancelled& cancelled = {}) {
   ASSIGN_OR_RETURN(const LogMel log_mel, LogMel::Create(spec));
-  ASSIGN_OR_RETURN(auto clips, ExtractClips(file, log_mel, /*max_rows=*/0, std::move(cancelled)));
+  ASSIGN_OR_RETURN(auto clips, ExtractClips(file, log_mel, /*max_rows=*/0, cancelled));
   return std::move(clips.front());
 }
 
@@ -118,8 +118,10 @@ TEST(AudioFeaturesTest, SaysTheLeastLength) {
 
 TEST(AudioFeaturesTest, OneSampleTooManyMakesTwoClips) {
   ASSERT_OK_AND_ASSIGN(const LogMel log_mel, LogMel::Create(kGemma3nAudio));
-  EXPECT_THAT(ExtractClips(Silence(480001), log_mel, 2 * 188), IsOkAndHolds(SizeIs(2)));
-  EXPECT_THAT(ExtractClips(Silence(480001), log_mel, 2 * 188 - 1), IsInvalid("too long", "375"));
+  constexpr int64_t kClipRows = 188;
+  EXPECT_THAT(ExtractClips(Silence(480001), log_mel, 2 * kClipRows), IsOkAndHolds(SizeIs(2)));
+  EXPECT_THAT(ExtractClips(Silence(480001), log_mel, 2 * kClipRows - 1),
+              IsInvalid("too long", "375"));
 }
 
 TEST(AudioFeaturesTest, StopsDecodingOnceTheClipsDoNotFit) {

@@ -17,7 +17,7 @@ class Sound {
  public:
   // A tone that swells four times a second, as syllables do.
   Sound& Speech(double seconds) {
-    const std::vector<float> tone = Tone(700, static_cast<int>(seconds * kRate));
+    const std::vector<float> tone = Tone(700.0, static_cast<int>(seconds * kRate));
     for (size_t i = 0; i < tone.size(); ++i) {
       const double swell = 0.55 + 0.45 * std::cos(8 * std::numbers::pi * i / kRate);
       samples.push_back(static_cast<float>(swell * tone[i]));

@@ -27,8 +27,9 @@ class TranscribeTest : public testing::Test {
   }
 
   const Generation& generation() const {
+    // NOLINTNEXTLINE(bugprone-unchecked-optional-access): value() throws, which fails the test.
     return script_.generation.value();
-  }  // NOLINT(bugprone-unchecked-optional-access)
+  }
 
   TranscriptionOptions options_;
   Script script_;
