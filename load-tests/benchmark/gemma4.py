@@ -364,6 +364,8 @@ def _processor_config() -> dict[str, object]:
             "max_frequency": 8000.0,
             "mel_floor": 1e-3,
         },
+        # transformers loads no processor without it.
+        "video_processor": {"video_processor_type": "Gemma4VideoProcessor"},
         "image_processor": {
             "image_processor_type": "Gemma4ImageProcessor",
             "max_soft_tokens": IMAGE_TOKENS,
