@@ -14,8 +14,10 @@ from benchmark.rows import Quantity, Request, Requests
 from benchmark.server import Server, serve
 
 NAMES = ("Plexus",)
-# The CPU time is read this often, for this long after a disconnect.
-TICK_SECONDS, WATCH_SECONDS = 0.02, 1.5
+# The CPU time is read this often after a disconnect, until the server has been idle this long.
+TICK_SECONDS, IDLE_SECONDS = 0.05, 1.0
+# An idle server still answers its gateway's polls, and CPU time comes in steps of 0.01 s.
+BUSY_SECONDS = TICK_SECONDS / 2
 
 
 def run(command: Sequence[str], rounds: int, requests: Requests) -> Results:
@@ -56,9 +58,9 @@ def _time_to_idle(server: Server, stage: str, request: Request) -> float:
 
     start, used = time.perf_counter(), server.cpu_seconds()
     last_busy = 0.0
-    while (elapsed := time.perf_counter() - start) < WATCH_SECONDS:
+    while (elapsed := time.perf_counter() - start) < last_busy + IDLE_SECONDS:
         before, used = used, server.cpu_seconds()
-        if used > before:
+        if used - before > BUSY_SECONDS:
             last_busy = elapsed
         time.sleep(TICK_SECONDS)
     return last_busy
