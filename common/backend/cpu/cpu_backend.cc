@@ -4,7 +4,7 @@ namespace plexus {
 namespace {
 
 // Raise this with any change to the kernels that changes a bit of any result.
-constexpr int kKernelVersion = 3;
+constexpr int kKernelVersion = 4;
 
 }  // namespace
 

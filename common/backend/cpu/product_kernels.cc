@@ -38,26 +38,43 @@ void Prepare(ConstView x, Bounds bounds, std::byte* tile) {
   }
 }
 
+// Writes the sums over `run` units to `out`, or with `adds` adds them to it.
 template <typename Tile, int kRows, int kStrips>
-HWY_NOINLINE void MultiplyStrips(const typename Tile::Block* x, const std::byte* weights,
-                                 int64_t units, int64_t ahead, float* out) {
-  constexpr int64_t kUnitBytes = Tile::Format::kUnitBytes;
-  const int64_t strip_bytes = units * kUnitBytes;
+HWY_INLINE void MultiplyRun(const typename Tile::Block* x,
+                            Units<typename Tile::Format, kStrips> unit, int64_t run, bool adds,
+                            float* out) {
   VF sums[kRows][kStrips];
   PLEXUS_UNROLL
   for (int r = 0; r < kRows; ++r) {
     PLEXUS_UNROLL
     for (int s = 0; s < kStrips; ++s) sums[r][s] = hn::Zero(DF());
   }
-  for (int64_t unit = 0; unit < units; ++unit, x += kRows, weights += kUnitBytes) {
-    Tile::Accumulate(x, Units<typename Tile::Format, kStrips>{weights, strip_bytes, ahead}, sums);
+  for (int64_t i = 0; i < run; ++i, x += kRows, unit.first += Tile::Format::kUnitBytes) {
+    Tile::Accumulate(x, unit, sums);
   }
   PLEXUS_UNROLL
   for (int r = 0; r < kRows; ++r) {
     PLEXUS_UNROLL
     for (int s = 0; s < kStrips; ++s) {
-      hn::StoreU(sums[r][s], DF(), out + (r * kPanelStrips + s) * kLanes);
+      float* total = out + (r * kPanelStrips + s) * kLanes;
+      hn::StoreU(adds ? hn::Add(LoadFloats(total), sums[r][s]) : sums[r][s], DF(), total);
     }
+  }
+}
+
+template <typename Tile, int kRows, int kStrips>
+HWY_NOINLINE void MultiplyStrips(const typename Tile::Block* x, const std::byte* weights,
+                                 int64_t units, int64_t ahead, float* out) {
+  constexpr int64_t kUnitBytes = Tile::Format::kUnitBytes;
+  const int64_t strip_bytes = units * kUnitBytes;
+  if constexpr (requires { Tile::kRunUnits; }) {
+    for (int64_t first = 0; first < units; first += Tile::kRunUnits) {
+      MultiplyRun<Tile, kRows, kStrips>(x + first * kRows,
+                                        {weights + first * kUnitBytes, strip_bytes, ahead},
+                                        std::min(Tile::kRunUnits, units - first), first > 0, out);
+    }
+  } else {
+    MultiplyRun<Tile, kRows, kStrips>(x, {weights, strip_bytes, ahead}, units, false, out);
   }
 }
 

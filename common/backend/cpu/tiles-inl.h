@@ -62,6 +62,9 @@ template <typename WeightFormat>
 struct WideningTile {
   using Format = WeightFormat;
   static constexpr int kMaxSums = kManyRegisters ? 24 : 12;
+  // This many units are summed from zero, and then added to the rest. One running sum over a
+  // full-size row would round several times as much.
+  static constexpr int64_t kRunUnits = 4;
 
   struct Block {
     float values[Format::kValues];

@@ -88,6 +88,14 @@ TEST_P(BackendTest, MatMulHasOnlyFp32ErrorOnInputsThatNeedNoRounding) {
   }
 }
 
+TEST_P(BackendTest, MatMulRoundsLittleOverAFullSizeRow) {
+  // Equal terms round alike, so one running sum would be out by some 2,000 roundings.
+  constexpr int kInputs = 12288;
+  const Product product{Array::Filled(2, kInputs, 0.1),
+                        Weights::Nearest(DType::kF32, Array::Filled(3, kInputs, 1))};
+  EXPECT_TRUE(MatchesReference(product, 128 + kInputs / 128));
+}
+
 TEST_P(BackendTest, MatMulRoundsInputsToTheNearest) {
   // The identity shows each input alone, where a sum would let one error hide behind the others.
   const Array identity = Array::Of(512, 512, [](int64_t row, int64_t col) { return row == col; });
