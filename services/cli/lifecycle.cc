@@ -1,12 +1,12 @@
 #include "services/cli/lifecycle.h"
 
+#include <malloc.h>
 #include <sys/resource.h>
 #include <unistd.h>
 
 #include <atomic>
 #include <chrono>
 #include <csignal>
-#include <limits>
 #include <thread>
 #include <utility>
 
@@ -16,6 +16,8 @@ namespace plexus::cli {
 namespace {
 
 constexpr std::chrono::milliseconds kTick(20);
+// How often freed memory goes back to the system.
+constexpr double kTrimSeconds = 5;
 
 // The signals so far, of which SIGINT counts twice, as it skips the drain.
 std::atomic<int> urgency = 0;
@@ -90,8 +92,11 @@ void Lifecycle::Run(Served& served, std::string_view message, int port) {
   OnStopSignals(CountSignal);
   probes_.Set(/*ready=*/true, /*live=*/true);
   Announce(message, port);
-  Watch(served, /*serving=*/true, std::numeric_limits<double>::infinity(),
-        [] { return urgency > 0; });
+  while (urgency == 0) {
+    Watch(served, /*serving=*/true, kTrimSeconds, [] { return urgency > 0; });
+    // Each of the allocator's arenas would otherwise keep the most that it has ever held.
+    malloc_trim(0);
+  }
 
   probes_.Set(/*ready=*/false, !stalled_);
   served.SetHealthy(false);

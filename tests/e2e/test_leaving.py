@@ -189,14 +189,20 @@ def test_every_gauge_returns_to_zero_after_requests_are_abandoned(models):
         assert server.metrics()[outcomes("gateway", "failed")] == 0
 
 
+def settled_megabytes(server):
+    """Freed memory goes back to the system every five seconds."""
+    time.sleep(6)
+    return server.memory("VmRSS") / 1024
+
+
 @pytest.mark.soak
 @pytest.mark.parametrize("name", ["3n", "e2b-bf16"])
 def test_memory_is_level_over_a_thousand_requests(models, name):
     with Server(models.folder(name), "--prefix-cache", "8MiB", "--encoder-cache", "4MiB") as server:
         churn(server, range(1000))
-        sizes = [server.memory("VmRSS") / 1024]
+        sizes = [settled_megabytes(server)]
         for start in range(1000, 2000, 250):
             churn(server, range(start, start + 250))
-            sizes.append(server.memory("VmRSS") / 1024)
+            sizes.append(settled_megabytes(server))
     print("Resident MB after each 250 requests:", *map(round, sizes))
     assert sizes[-1] < 1.1 * sizes[0]
