@@ -18,6 +18,9 @@ namespace {
 
 constexpr int kMaxHeads = kManyRegisters ? 8 : 4;
 constexpr float kLargestHalf = 65504;
+// The length of a row of keys, and of a row in a slab of values.
+constexpr int64_t kRowValues = kPageTokens;
+static_assert(kRowValues == PagedKv::kDimMultiple);
 
 // Writes a whole vector in the cache's type.
 template <typename T>
@@ -34,9 +37,8 @@ template <typename T>
 void StoreAs(const float* key, const float* value, int32_t page, int slot, const PagedKv& cache) {
   for (int head = 0; head < cache.heads; ++head, key += cache.head_dim, value += cache.head_dim) {
     T* keys = cache.keys<T>(page, head) + slot;
-    T* values = cache.values<T>(page, head) + int64_t{slot} * cache.padded_dim;
     ForEachVector(cache.head_dim, [&](int64_t i, int64_t n) HWY_ATTR {
-      StoreCached(LoadSome(value + i, n), values + i);
+      StoreCached(LoadSome(value + i, n), cache.values<T>(page, head, i) + slot * kRowValues);
       T lanes[kLanes];
       StoreCached(LoadSome(key + i, n), lanes);
       for (int64_t lane = 0; lane < n; ++lane) keys[(i + lane) * kPageTokens] = lanes[lane];
@@ -50,13 +52,14 @@ void Store(const float* key, const float* value, int32_t page, int slot, const P
 
 // sums[h] = the sum over i in [begin, end) of factors[h][i] * two vectors of row i of `matrix`.
 template <int kHeads, typename T>
-HWY_INLINE void WeightedRows(ConstView factors, const T* matrix, int64_t stride, int64_t begin,
-                             int64_t end, VF (&sums)[kHeads][2]) {
+HWY_INLINE void WeightedRows(ConstView factors, const T* matrix, int64_t begin, int64_t end,
+                             VF (&sums)[kHeads][2]) {
   PLEXUS_UNROLL
   for (int h = 0; h < kHeads; ++h) sums[h][0] = sums[h][1] = hn::Zero(DF());
+#pragma GCC unroll 4
   for (int64_t i = begin; i < end; ++i) {
-    const VF low = LoadFloats(matrix + i * stride);
-    const VF high = LoadFloats(matrix + i * stride + kLanes);
+    const VF low = LoadFloats(matrix + i * kRowValues);
+    const VF high = LoadFloats(matrix + i * kRowValues + kLanes);
     PLEXUS_UNROLL
     for (int h = 0; h < kHeads; ++h) {
       const VF factor = Splat(factors.row(h)[i]);
@@ -113,7 +116,7 @@ HWY_NOINLINE void AttendPage(const HeadGroup& group, const PagedKv& cache, int32
   alignas(64) float scores[kHeads][kPageTokens];
   const T* keys = cache.keys<T>(group.pages[index], group.kv_head);
   for (int64_t slot = 0; slot < kPageTokens; slot += 2 * kLanes) {
-    WeightedRows(group.queries, keys + slot, kPageTokens, 0, cache.head_dim, sums);
+    WeightedRows(group.queries, keys + slot, 0, cache.head_dim, sums);
     PLEXUS_UNROLL
     for (int h = 0; h < kHeads; ++h) {
       hn::StoreU(sums[h][0], DF(), scores[h] + slot);
@@ -123,10 +126,9 @@ HWY_NOINLINE void AttendPage(const HeadGroup& group, const PagedKv& cache, int32
   for (int h = 0; h < kHeads; ++h)
     MergeScores(scores[h], begin, end, group.score_scale, running[h]);
 
-  const T* values = cache.values<T>(group.pages[index], group.kv_head);
   for (int64_t dim = 0; dim < cache.padded_dim; dim += 2 * kLanes) {
-    WeightedRows({scores[0], kHeads, kPageTokens}, values + dim, cache.padded_dim, begin, end,
-                 sums);
+    WeightedRows({scores[0], kHeads, kPageTokens},
+                 cache.values<T>(group.pages[index], group.kv_head, dim), begin, end, sums);
     PLEXUS_UNROLL
     for (int i = 0; i < 2 * kHeads; ++i) {
       const int h = i / 2;

@@ -78,7 +78,19 @@ struct Q14Format {
 //
 // Codes(unit, sub, quad) gives a sub-block's unsigned codes 4 * quad to 4 * quad + 3 of every row,
 // one a byte. A format with one sub-block has no SubScale or SubMin, and one without a Min has no
-// second term.
+// second term. For arithmetic in the two halves of each word, TwinSubScale has the sub-scale in
+// both, and SubMinPair(unit, pair) has those of sub-blocks PairStart(pair) and two further on.
+
+constexpr int PairStart(int pair) { return pair / 2 * 4 + pair % 2; }
+
+// Byte `index` of each word, in all four of its bytes.
+HWY_INLINE VH SpreadByte(VU words, int index) {
+  const hn::Repartition<uint8_t, DF> bytes;
+  const VU starts =
+      hn::Mul(hn::And(hn::Iota(DU(), 0), hn::Set(DU(), 3)), hn::Set(DU(), 0x04040404));
+  const VU picks = hn::Add(starts, hn::Set(DU(), index * 0x01010101U));
+  return hn::BitCast(DH(), hn::TableLookupBytes(words, hn::BitCast(bytes, picks)));
+}
 
 template <typename Block, int kSubBlockCount, int kCodeBits, int kZeroCode>
 struct QuantizedFormat {
@@ -165,6 +177,13 @@ struct SuperBlockFormat : QuantizedFormat<Block, 8, kCodeBits, 0> {
   }
   static HWY_INLINE VI SubScale(const std::byte* unit, int sub) { return Factor(unit, 0, sub); }
   static HWY_INLINE VI SubMin(const std::byte* unit, int sub) { return Factor(unit, 1, sub); }
+  static HWY_INLINE VH TwinSubScale(const std::byte* unit, int sub) {
+    return hn::ShiftRight<8>(SpreadByte(Factors(unit, 0, sub >= 4), sub & 3));
+  }
+  static HWY_INLINE VH SubMinPair(const std::byte* unit, int pair) {
+    const VU bytes = hn::ShiftRightSame(Factors(unit, 1, pair >= 2), pair % 2 * 8);
+    return hn::BitCast(DH(), hn::And(bytes, hn::Set(DU(), 0x00FF00FF)));
+  }
   static HWY_INLINE VF Scale(const std::byte* unit) { return Half(unit, kWords, 0); }
   static HWY_INLINE VF Min(const std::byte* unit) { return hn::Neg(Half(unit, kWords, 1)); }
 };
@@ -185,6 +204,9 @@ struct Q6_KFormat : QuantizedFormat<BlockQ6_K, 16, 6, 32> {
   static HWY_INLINE VI SubScale(const std::byte* unit, int sub) {
     const VI four = hn::BitCast(DI(), Word(unit, 48 + (sub >> 2)));
     return hn::ShiftRight<24>(hn::ShiftLeftSame(four, 24 - (sub & 3) * 8));
+  }
+  static HWY_INLINE VH TwinSubScale(const std::byte* unit, int sub) {
+    return hn::ShiftRight<8>(SpreadByte(Word(unit, 48 + (sub >> 2)), sub & 3));
   }
   static HWY_INLINE VF Scale(const std::byte* unit) { return Half(unit, 52, 0); }
 };

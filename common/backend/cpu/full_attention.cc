@@ -38,7 +38,7 @@ void MultiplyTile(const TileProduct& product, ConstView x, const PackedMatrix& m
   const int64_t width = matrix.panel_rows();
   product.prepare(x, {}, tile);
   for (int64_t panel = 0; panel < matrix.panels; ++panel) {
-    product.multiply(tile, x.rows(), matrix.panel(panel), matrix.units, /*ahead=*/0, sums);
+    product.multiply(tile, x.rows(), matrix.panel(panel), matrix.units, /*ahead=*/{}, sums);
     for (int64_t row = 0; row < x.rows(); ++row) {
       std::copy_n(sums + row * width, width, y.row(row) + panel * width);
     }

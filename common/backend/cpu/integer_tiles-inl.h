@@ -14,9 +14,6 @@
 HWY_BEFORE_NAMESPACE();
 namespace plexus::cpu::HWY_NAMESPACE {
 
-using DH = hn::Repartition<int16_t, DF>;
-using VH = hn::Vec<DH>;
-
 // Calls `store(start, codes)` for each vector of a block, and returns the block's scale.
 template <int64_t kValues, int kLargestCode, typename Store>
 HWY_INLINE float Quantize(const float* x, Bounds bounds, const Store& store) {
@@ -32,15 +29,19 @@ HWY_INLINE float Quantize(const float* x, Bounds bounds, const Store& store) {
   return scale;
 }
 
-// Adds a unit's integer sums, scaled, to the FP32 ones.
-template <typename Format, typename Block, int kRows, int kStrips>
-HWY_INLINE void Fold(const Block* x, const std::byte* unit, int s,
+// Adds a unit's integer sums to the FP32 ones, scaled by the unit's `kFactor`.
+template <auto kFactor, typename Format, typename Block, int kRows, int kStrips>
+HWY_INLINE void Fold(const Block* x, const Units<Format, kStrips>& unit,
                      const VI (&totals)[kRows][kStrips], VF (&sums)[kRows][kStrips]) {
-  const VF scale = Format::Scale(unit);
   PLEXUS_UNROLL
-  for (int r = 0; r < kRows; ++r) {
-    sums[r][s] = hn::MulAdd(hn::ConvertTo(DF(), totals[r][s]), hn::Mul(scale, Splat(x[r].scale)),
-                            sums[r][s]);
+  for (int s = 0; s < kStrips; ++s) {
+    const VF factor = kFactor(unit[s]);
+    PLEXUS_UNROLL
+    for (int r = 0; r < kRows; ++r) {
+      const VF both = hn::Mul(factor, Splat(x[r].scale));
+      sums[r][s] = hn::MulAdd(hn::ConvertTo(DF(), totals[r][s]), both, sums[r][s]);
+      Settle(sums[r][s]);
+    }
   }
 }
 
@@ -108,8 +109,7 @@ struct Int16Tile {
         }
       }
     }
-    PLEXUS_UNROLL
-    for (int s = 0; s < kStrips; ++s) Fold<Format>(x, unit[s], s, totals, sums);
+    Fold<&Format::Scale>(x, unit, totals, sums);
   }
 };
 
@@ -208,11 +208,17 @@ struct Int8Tile {
     }
   }
 
-  // total + scale * dot
-  static HWY_INLINE VI AddScaled(VI dot, VI scale, VI total) {
-    if constexpr (!kInHalves) return hn::MulAdd(dot, scale, total);
-    const VH in_both = hn::DupEven(hn::BitCast(DH(), scale));
-    return hn::Add(total, hn::WidenMulPairwiseAdd(DI(), hn::BitCast(DH(), dot), in_both));
+  // total + the sub-block's scale * dot
+  static HWY_INLINE VI AddScaled(VI dot, const std::byte* unit, int sub, VI total) {
+    if constexpr (kInHalves) {
+      VH scale = hn::Set(DH(), 1);
+      if constexpr (Format::kSubBlocks > 1) scale = Format::TwinSubScale(unit, sub);
+      return hn::Add(total, hn::WidenMulPairwiseAdd(DI(), hn::BitCast(DH(), dot), scale));
+    } else if constexpr (Format::kSubBlocks > 1) {
+      return hn::MulAdd(dot, Format::SubScale(unit, sub), total);
+    } else {
+      return hn::Add(dot, total);
+    }
   }
 
   template <int kRows, int kStrips>
@@ -225,10 +231,11 @@ struct Int8Tile {
       SumQuads<kQuads>(x, unit, sub, first, dots);
       PLEXUS_UNROLL
       for (int s = 0; s < kStrips; ++s) {
-        VI scale = hn::Set(DI(), 1);
-        if constexpr (Format::kSubBlocks > 1) scale = Format::SubScale(unit[s], sub);
         PLEXUS_UNROLL
-        for (int r = 0; r < kRows; ++r) totals[r][s] = AddScaled(dots[r][s], scale, totals[r][s]);
+        for (int r = 0; r < kRows; ++r) {
+          totals[r][s] = AddScaled(dots[r][s], unit[s], sub, totals[r][s]);
+          if constexpr (!kFusedDots && Format::kSubBlocks > 1) Settle(totals[r][s]);
+        }
       }
     }
   }
@@ -246,34 +253,35 @@ struct Int8Tile {
     }
   }
 
-  // Adds the second term of one strip's values, which takes only the sums of the activations.
+  // Adds the second term of the values, which takes only the sums of the activations.
   template <int kRows, int kStrips>
-  static HWY_INLINE void AddMins(const Block* x, const std::byte* unit, int s,
+  static HWY_INLINE void AddMins(const Block* x, const Units<Format, kStrips>& unit,
                                  VF (&sums)[kRows][kStrips]) {
-    VI totals[kRows];
-    PLEXUS_UNROLL
-    for (int r = 0; r < kRows; ++r) {
-      totals[r] = hn::Set(DI(), Format::kSubBlocks == 1 ? x[r].offsets[0] : 0);
-    }
-    if constexpr (Format::kSubBlocks > 1) {
+    VI totals[kRows][kStrips];
+    if constexpr (Format::kSubBlocks == 1) {
+      PLEXUS_UNROLL
+      for (int i = 0; i < kRows * kStrips; ++i) {
+        totals[i / kStrips][i % kStrips] = hn::Set(DI(), x[i / kStrips].offsets[0]);
+      }
+    } else {
       // Two sub-blocks at a time, in the halves of a word: see PairSums.
       PLEXUS_UNROLL
       for (int pair = 0; pair < 4; ++pair) {
-        const VU bytes = hn::ShiftRightSame(Format::Factors(unit, 1, pair >= 2), pair % 2 * 8);
-        const auto mins = hn::BitCast(DH(), hn::And(bytes, hn::Set(DU(), 0x00FF00FF)));
+        VH mins[kStrips];
+        PLEXUS_UNROLL
+        for (int s = 0; s < kStrips; ++s) mins[s] = Format::SubMinPair(unit[s], pair);
         PLEXUS_UNROLL
         for (int r = 0; r < kRows; ++r) {
-          const auto both = hn::BitCast(DH(), hn::Set(DI(), x[r].offsets[pair / 2 * 4 + pair % 2]));
-          totals[r] = hn::Add(totals[r], hn::WidenMulPairwiseAdd(DI(), mins, both));
+          const auto both = hn::BitCast(DH(), hn::Set(DI(), x[r].offsets[PairStart(pair)]));
+          PLEXUS_UNROLL
+          for (int s = 0; s < kStrips; ++s) {
+            totals[r][s] = AddPairs(mins[s], both, pair == 0 ? hn::Zero(DI()) : totals[r][s]);
+            Settle(totals[r][s]);
+          }
         }
       }
     }
-    const VF min = Format::Min(unit);
-    PLEXUS_UNROLL
-    for (int r = 0; r < kRows; ++r) {
-      sums[r][s] =
-          hn::MulAdd(hn::ConvertTo(DF(), totals[r]), hn::Mul(min, Splat(x[r].scale)), sums[r][s]);
-    }
+    Fold<&Format::Min>(x, unit, totals, sums);
   }
 
   template <int kRows, int kStrips>
@@ -281,11 +289,8 @@ struct Int8Tile {
                                     VF (&sums)[kRows][kStrips]) {
     VI totals[kRows][kStrips];
     SumBlock(x, unit, totals);
-    PLEXUS_UNROLL
-    for (int s = 0; s < kStrips; ++s) {
-      Fold<Format>(x, unit[s], s, totals, sums);
-      if constexpr (HasMin<Format>) AddMins(x, unit[s], s, sums);
-    }
+    Fold<&Format::Scale>(x, unit, totals, sums);
+    if constexpr (HasMin<Format>) AddMins(x, unit, sums);
   }
 };
 

@@ -14,6 +14,15 @@ namespace plexus::cpu {
 
 inline constexpr int kMaxLanes = 16;
 
+// Weights to fetch from memory during a product. Several tiles divide them, so that the memory is
+// never idle and never waited for.
+struct Lookahead {
+  const std::byte* panel = nullptr;  // Or null for none.
+  int64_t strip_bytes = 0;
+  int64_t share = 0;  // Which part of each strip to fetch.
+  int64_t shares = 1;
+};
+
 // Multiplies a *tile*, a few rows of activations, by a panel of a PackedMatrix.
 struct TileProduct {
   static constexpr int kMaxRows = 12;
@@ -24,9 +33,15 @@ struct TileProduct {
   // Clamps and converts the rows of `x` into `tile`.
   void (*prepare)(ConstView x, Bounds bounds, std::byte* tile);
 
-  // Writes [rows, the panel's rows] to `out`, and prefetches the weights `ahead` bytes further on.
-  void (*multiply)(const std::byte* tile, int rows, const std::byte* panel, int64_t units,
-                   int64_t ahead, float* out);
+  // Writes [rows, the panel's rows] to `out`.
+  using Multiply = void(const std::byte* tile, int rows, const std::byte* panel, int64_t units,
+                        const Lookahead& ahead, float* out);
+  Multiply* multiply;
+
+  // Set where it pays to unpack weights once for many tiles. The results are the same.
+  int64_t unpacked_unit_bytes = 0;
+  void (*unpack)(const std::byte* packed, int64_t units, std::byte* out) = nullptr;
+  Multiply* multiply_unpacked = nullptr;  // Takes only full tiles.
 };
 
 struct ProductKernels {
@@ -88,7 +103,8 @@ struct RowKernels {
 const RowKernels& BestRowKernels();
 
 // A KV cache. For each page and head it has the keys as [head_dim, kPageTokens], so that lanes
-// divide keys, and then the values as [kPageTokens, padded_dim], so that they divide outputs.
+// divide keys, and then the values in slabs of [kPageTokens, kDimMultiple], so that they divide
+// outputs. Both are then read in the order of their addresses.
 struct PagedKv : KvCache {
   static constexpr int kDimMultiple = 2 * kMaxLanes;
 
@@ -99,8 +115,9 @@ struct PagedKv : KvCache {
     return reinterpret_cast<T*>(memory.get()) + (page * heads + head) * head_values();
   }
   template <typename T>
-  T* values(int64_t page, int head) const {
-    return keys<T>(page, head) + int64_t{head_dim} * kPageTokens;
+  T* values(int64_t page, int head, int64_t dim) const {
+    const int64_t in_slab = dim % kDimMultiple;
+    return keys<T>(page, head) + (head_dim + dim - in_slab) * kPageTokens + in_slab;
   }
 
   int padded_dim = 0;

@@ -6,6 +6,7 @@
 #include "hwy/foreach_target.h"
 // Highway's own headers must come after foreach_target.h.
 #include "common/backend/cpu/integer_tiles-inl.h"
+#include "common/backend/cpu/unpacked-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace plexus::cpu::HWY_NAMESPACE {
@@ -41,7 +42,7 @@ void Prepare(ConstView x, Bounds bounds, std::byte* tile) {
 // Writes the sums over `run` units to `out`, or with `adds` adds them to it.
 template <typename Tile, int kRows, int kStrips>
 HWY_INLINE void MultiplyRun(const typename Tile::Block* x,
-                            Units<typename Tile::Format, kStrips> unit, int64_t run, bool adds,
+                            Units<typename Tile::Format, kStrips>& unit, int64_t run, bool adds,
                             float* out) {
   VF sums[kRows][kStrips];
   PLEXUS_UNROLL
@@ -49,7 +50,7 @@ HWY_INLINE void MultiplyRun(const typename Tile::Block* x,
     PLEXUS_UNROLL
     for (int s = 0; s < kStrips; ++s) sums[r][s] = hn::Zero(DF());
   }
-  for (int64_t i = 0; i < run; ++i, x += kRows, unit.first += Tile::Format::kUnitBytes) {
+  for (int64_t i = 0; i < run; ++i, x += kRows, unit.Advance()) {
     Tile::Accumulate(x, unit, sums);
   }
   PLEXUS_UNROLL
@@ -63,24 +64,22 @@ HWY_INLINE void MultiplyRun(const typename Tile::Block* x,
 }
 
 template <typename Tile, int kRows, int kStrips>
-HWY_NOINLINE void MultiplyStrips(const typename Tile::Block* x, const std::byte* weights,
-                                 int64_t units, int64_t ahead, float* out) {
-  constexpr int64_t kUnitBytes = Tile::Format::kUnitBytes;
-  const int64_t strip_bytes = units * kUnitBytes;
+HWY_NOINLINE void MultiplyStrips(const typename Tile::Block* x, const std::byte* panel,
+                                 int64_t strip, int64_t units, const Lookahead& ahead, float* out) {
+  Units<typename Tile::Format, kStrips> unit(panel, strip, units, ahead);
   if constexpr (requires { Tile::kRunUnits; }) {
     for (int64_t first = 0; first < units; first += Tile::kRunUnits) {
-      MultiplyRun<Tile, kRows, kStrips>(x + first * kRows,
-                                        {weights + first * kUnitBytes, strip_bytes, ahead},
+      MultiplyRun<Tile, kRows, kStrips>(x + first * kRows, unit,
                                         std::min(Tile::kRunUnits, units - first), first > 0, out);
     }
   } else {
-    MultiplyRun<Tile, kRows, kStrips>(x, {weights, strip_bytes, ahead}, units, false, out);
+    MultiplyRun<Tile, kRows, kStrips>(x, unit, units, false, out);
   }
 }
 
 template <typename Tile, int kRows = 1>
-void Multiply(const std::byte* tile, int rows, const std::byte* panel, int64_t units, int64_t ahead,
-              float* out) {
+void Multiply(const std::byte* tile, int rows, const std::byte* panel, int64_t units,
+              const Lookahead& ahead, float* out) {
   if constexpr (kRows < kFullRows<Tile>) {
     constexpr int kNextRows = std::min(2 * kRows, kFullRows<Tile>);
     if (rows > kRows) return Multiply<Tile, kNextRows>(tile, rows, panel, units, ahead, out);
@@ -88,9 +87,8 @@ void Multiply(const std::byte* tile, int rows, const std::byte* panel, int64_t u
   // Few rows leave registers for all four strips, and so for four streams from memory.
   constexpr int kStrips = kRows * kPanelStrips < Tile::kMaxSums ? kPanelStrips : 2;
   for (int64_t s = 0; s < kPanelStrips; s += kStrips) {
-    MultiplyStrips<Tile, kRows, kStrips>(reinterpret_cast<const typename Tile::Block*>(tile),
-                                         panel + s * units * Tile::Format::kUnitBytes, units, ahead,
-                                         out + s * kLanes);
+    MultiplyStrips<Tile, kRows, kStrips>(reinterpret_cast<const typename Tile::Block*>(tile), panel,
+                                         s, units, ahead, out + s * kLanes);
   }
 }
 
@@ -98,6 +96,20 @@ template <typename Tile>
 constexpr TileProduct ProductOf() {
   static_assert(kFullRows<Tile> <= TileProduct::kMaxRows);
   return {kFullRows<Tile>, sizeof(typename Tile::Block), &Prepare<Tile>, &Multiply<Tile>};
+}
+
+template <typename Format>
+TileProduct Int8Product() {
+  TileProduct product = ProductOf<Int8Tile<Format>>();
+  // A fused dot product leaves other ports free to unpack meanwhile.
+  if constexpr (Int8Tile<Format>::kInHalves) {
+    using Tile = Int8Tile<Unpacked<Format>>;
+    static_assert(sizeof(typename Tile::Block) == sizeof(typename Int8Tile<Format>::Block));
+    product.unpacked_unit_bytes = Unpacked<Format>::kUnitBytes;
+    product.unpack = &Unpacked<Format>::Unpack;
+    product.multiply_unpacked = &Multiply<Tile, kFullRows<Tile>>;
+  }
+  return product;
 }
 
 TileProduct WideningProduct(DType type) {
@@ -111,7 +123,7 @@ TileProduct WideningProduct(DType type) {
 TileProduct IntegerProduct(DType type) {
   if (type == DType::kQ14) return ProductOf<Int16Tile>();
   return WithFormat(type, []<typename Format>(Format) -> TileProduct {
-    if constexpr (Quantized<Format>) return ProductOf<Int8Tile<Format>>();
+    if constexpr (Quantized<Format>) return Int8Product<Format>();
     return {};
   });
 }

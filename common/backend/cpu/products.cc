@@ -16,6 +16,10 @@ using cpu::TileProduct;
 constexpr int64_t kTaskWeightBytes = 256 << 10;
 // Below this many multiplications, waking a thread costs more than it saves.
 constexpr int64_t kSmallestTask = 1 << 16;
+// From this many tiles on, unpacking the weights once costs less than each tile doing it.
+constexpr int64_t kTilesToUnpack = 5;
+// A task's last tiles, this many at most, fetch the weights that its thread will likely take next.
+constexpr int64_t kFetchingTiles = 4;
 // How much of a convolution's input is unfolded at a time.
 constexpr int64_t kPatchValues = 1 << 20;
 
@@ -40,6 +44,14 @@ Division Divide(const PackedMatrix& weights, int64_t panel_bytes, int64_t rows, 
   division.task_tiles = DivideUp(tiles, DivideUp(wanted, division.panel_runs));
   division.tile_runs = DivideUp(tiles, division.task_tiles);
   return division;
+}
+
+// What a tile with `tiles_left` of `tiles` to go, itself included, should fetch of `panel`.
+cpu::Lookahead LookaheadTo(const PackedMatrix& weights, int64_t panel, int64_t tiles_left,
+                           int64_t tiles) {
+  const int64_t shares = std::min(tiles, kFetchingTiles);
+  if (panel >= weights.panels || tiles_left > shares) return {};
+  return {weights.panel(panel), weights.strip_bytes, shares - tiles_left, shares};
 }
 
 }  // namespace
@@ -100,31 +112,38 @@ void CpuBackend::GatedMatMul(ConstView x, const Linear& linear, Activation activ
     product.prepare(rows_of(x, tile), linear.input, prepared + tile * tile_bytes);
   });
 
-  const Division division = Divide(weights, layout.panel_bytes(), x.rows(), tiles, pool_.threads());
+  const bool unpack = product.unpack != nullptr && tiles >= kTilesToUnpack;
+  const int64_t panel_units = PackedMatrix::kPanelStrips * layout.units;
+  const int64_t panel_bytes =
+      unpack ? panel_units * product.unpacked_unit_bytes : layout.panel_bytes();
+  const Division division = Divide(weights, panel_bytes, x.rows(), tiles, pool_.threads());
   pool_.Run(division.panel_runs * division.tile_runs, [&](int64_t task, int thread) {
     const int64_t first_panel = task % division.panel_runs * division.task_panels;
     const int64_t panels = std::min(division.task_panels, weights.panels - first_panel);
     const int64_t first_tile = task / division.panel_runs * division.task_tiles;
     const int64_t end_tile = std::min(first_tile + division.task_tiles, tiles);
 
-    const std::byte* start = weights.panel(first_panel);
-    if (widen) {
-      auto* wide = thread_scratch_[thread].Get<std::byte>(panels * layout.panel_bytes());
-      for (int64_t strip = 0; strip < panels * PackedMatrix::kPanelStrips; ++strip) {
-        products_.widen(weights.type, start + strip * weights.strip_bytes, weights.units,
-                        reinterpret_cast<float*>(wide + strip * layout.strip_bytes));
-      }
-      start = wide;
+    const std::byte* packed = weights.panel(first_panel);
+    std::byte* expanded =
+        widen || unpack ? thread_scratch_[thread].Get<std::byte>(panels * panel_bytes) : nullptr;
+    if (unpack) product.unpack(packed, panels * panel_units, expanded);
+    for (int64_t strip = 0; widen && strip < panels * PackedMatrix::kPanelStrips; ++strip) {
+      products_.widen(weights.type, packed + strip * weights.strip_bytes, weights.units,
+                      reinterpret_cast<float*>(expanded + strip * layout.strip_bytes));
     }
 
     alignas(64) float sums[TileProduct::kMaxRows * PackedMatrix::kPanelStrips * cpu::kMaxLanes];
     for (int64_t tile = first_tile; tile < end_tile; ++tile) {
       const TensorView out = rows_of(y, tile);
-      // The last tile fetches the weights that this thread will most likely take next.
-      const int64_t ahead = tile == end_tile - 1 && !widen ? panels * layout.panel_bytes() : 0;
+      const bool unpacked = unpack && out.rows() == product.rows;
       for (int64_t panel = 0; panel < panels; ++panel) {
-        product.multiply(prepared + tile * tile_bytes, out.rows(),
-                         start + panel * layout.panel_bytes(), layout.units, ahead, sums);
+        const std::byte* operand =
+            widen || unpacked ? expanded + panel * panel_bytes : weights.panel(first_panel + panel);
+        (unpacked ? product.multiply_unpacked : product.multiply)(
+            prepared + tile * tile_bytes, out.rows(), operand, layout.units,
+            LookaheadTo(weights, first_panel + panels + panel, end_tile - tile,
+                        end_tile - first_tile),
+            sums);
         const int64_t first = (first_panel + panel) * weights.panel_rows();
         const int64_t count = std::min(weights.panel_rows(), weights.rows - first);
         const auto cols_of = [&](auto view) {

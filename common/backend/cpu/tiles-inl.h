@@ -26,29 +26,48 @@ HWY_INLINE VI SplatWord(const void* bytes) {
   return hn::Set(DI(), word);
 }
 
-// One unit of each strip of a tile.
+// One unit of each strip of a tile, and the weights to fetch meanwhile.
 template <typename Format, int kStrips>
-struct Units {
-  const std::byte* first;
-  int64_t strip_bytes;
-  int64_t ahead;  // Where the weights to fetch meanwhile lie, or 0 for none.
+class Units {
+ public:
+  // The first units of the panel's strips from `strip` on.
+  HWY_INLINE Units(const std::byte* panel, int64_t strip, int64_t units, const Lookahead& ahead)
+      : first_(panel + strip * units * Format::kUnitBytes),
+        strip_bytes_(units * Format::kUnitBytes),
+        fetch_strip_bytes_(ahead.strip_bytes) {
+    if (ahead.panel == nullptr) return;
+    const int64_t share_bytes = ahead.strip_bytes / ahead.shares;
+    fetch_ = ahead.panel + strip * ahead.strip_bytes + ahead.share * share_bytes;
+    fetch_unit_bytes_ = static_cast<uint32_t>(share_bytes) / static_cast<uint32_t>(units);
+  }
 
-  HWY_INLINE const std::byte* operator[](int strip) const { return first + strip * strip_bytes; }
+  HWY_INLINE const std::byte* operator[](int strip) const { return first_ + strip * strip_bytes_; }
+
+  HWY_INLINE void Advance() {
+    first_ += Format::kUnitBytes;
+    fetch_ += fetch_unit_bytes_;
+  }
 
   // Called for each part in turn. All at once, the fetches would stall the arithmetic.
   template <int kParts>
   HWY_INLINE void Prefetch(int64_t part) const {
     constexpr int64_t kCacheLine = 64;
-    constexpr int64_t kPartBytes = Format::kUnitBytes / kParts;
-    if (ahead == 0) return;
-    PLEXUS_UNROLL
-    for (int s = 0; s < kStrips; ++s) {
+    if (fetch_unit_bytes_ == 0) return;
+    const int64_t part_bytes = fetch_unit_bytes_ / kParts;
+    const std::byte* line = fetch_ + part * part_bytes;
+    const std::byte* end = line + part_bytes;
+    do {
       PLEXUS_UNROLL
-      for (int64_t line = 0; line < kPartBytes; line += kCacheLine) {
-        __builtin_prefetch((*this)[s] + ahead + part * kPartBytes + line, 0, 2);
-      }
-    }
+      for (int s = 0; s < kStrips; ++s) __builtin_prefetch(line + s * fetch_strip_bytes_, 0, 2);
+    } while ((line += kCacheLine) < end);
   }
+
+ private:
+  const std::byte* first_;
+  int64_t strip_bytes_;
+  const std::byte* fetch_ = nullptr;
+  int64_t fetch_strip_bytes_;
+  uint32_t fetch_unit_bytes_ = 0;
 };
 
 // The vector at `start` of a row of `size` values, clamped, with zeros past the row's end.

@@ -26,9 +26,11 @@ namespace hn = hwy::HWY_NAMESPACE;
 using DF = hn::ScalableTag<float>;
 using DI = hn::RebindToSigned<DF>;
 using DU = hn::RebindToUnsigned<DF>;
+using DH = hn::Repartition<int16_t, DF>;
 using VF = hn::Vec<DF>;
 using VI = hn::Vec<DI>;
 using VU = hn::Vec<DU>;
+using VH = hn::Vec<DH>;
 
 constexpr int64_t kLanes = hn::MaxLanes(DF());
 constexpr int64_t kVectorBytes = kLanes * 4;
