@@ -15,3 +15,13 @@ function(plexus_test name)
   target_link_libraries(${name}_test PRIVATE ${ARG_DEPS} plexus_test_support GTest::gmock_main)
   add_test(NAME ${name}_test COMMAND ${name}_test WORKING_DIRECTORY "${PROJECT_SOURCE_DIR}")
 endfunction()
+
+# plexus_plugin(<name> DEPS ...)
+# lib/lib<name>.so, which shows none of the libraries that are linked into it.
+function(plexus_plugin name)
+  cmake_parse_arguments(ARG "" "" "DEPS" ${ARGN})
+  add_library(${name} MODULE)
+  target_link_libraries(${name} PRIVATE ${ARG_DEPS})
+  target_link_options(${name} PRIVATE LINKER:--exclude-libs,ALL LINKER:--no-undefined)
+  set_target_properties(${name} PROPERTIES LIBRARY_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/lib")
+endfunction()

@@ -6,3 +6,9 @@ add_subdirectory(rpc)
 add_subdirectory(telemetry)
 add_subdirectory(tensor)
 add_subdirectory(tokenizer)
+
+if(PLEXUS_HAS_CUDA)
+  # The plug-in has copies of these.
+  set_target_properties(plexus_backend plexus_base plexus_tensor plexus_thread_pool
+    PROPERTIES POSITION_INDEPENDENT_CODE ON)
+endif()

@@ -1,5 +1,6 @@
 add_subdirectory(cli)
 add_subdirectory(decoder)
+add_subdirectory(diagnostics)
 add_subdirectory(encoder)
 add_subdirectory(gateway)
 add_subdirectory(media)

@@ -9,3 +9,7 @@ foreach(list IN LISTS lists)
   cmake_path(GET list PARENT_PATH folder)
   add_subdirectory("${folder}")
 endforeach()
+
+if(PLEXUS_HAS_CUDA)
+  add_subdirectory(cuda_emulator)
+endif()

@@ -25,6 +25,8 @@ ALLOWED = {
     "common/rpc/": RPC,
     "common/backend/*": TENSOR,
     "common/backend/cpu/": BACKEND,
+    "common/backend/cuda/": [*BACKEND, "common/backend/cpu/thread_pool.h"],
+    "common/backend/devices/": [*BACKEND, "common/backend/cpu/", "common/backend/reference/"],
     "common/backend/reference/": BACKEND,
     "common/models/media_spec.h": BASE,
     "common/models/recipe/": RECIPE,
@@ -33,6 +35,12 @@ ALLOWED = {
     "services/media/": [*RECIPE, *RPC],
     "services/encoder/": [*MODELS, *RPC],
     "services/decoder/": [*MODELS, *RPC, "common/tokenizer/"],
+    "services/diagnostics/": [
+        *MODELS,
+        "common/backend/devices/",
+        "services/decoder/*",
+        "services/encoder/",
+    ],
     "services/cli/": [*RPC, "common/", "services/"],
 }
 GOVERNED = ["common/", "services/", "tests/", "./", "../", *RPC]
@@ -56,7 +64,7 @@ def test_every_include_keeps_to_its_layer():
         (path.relative_to(ROOT).as_posix(), header)
         for top in ("common", "services")
         for path in (ROOT / top).rglob("*")
-        if path.suffix in (".h", ".cc", ".cu")
+        if path.suffix in (".h", ".cc", ".cu", ".cuh")
         for header in re.findall(r'^#\s*include\s*["<](.+?)[">]', path.read_text(), re.MULTILINE)
     ]
     assert includes

@@ -4,6 +4,7 @@
 #include <cstddef>
 #include <functional>
 #include <memory>
+#include <optional>
 #include <span>
 #include <string>
 
@@ -13,12 +14,26 @@
 
 namespace plexus {
 
+// What planning and benchmarks may know of a device.
+struct DeviceFacts {
+  // Of its own memory. Unset if it uses the host's.
+  std::optional<int64_t> free_bytes;
+  // The prompt tokens in a step that keep it busy, without making other requests wait long.
+  int step_tokens = 128;
+  // Its memory's rated speed, or 0 if that is unknown.
+  double bytes_per_second = 0;
+  // In the step last captured, or 0 if it does not count them.
+  int64_t captured_launches = 0;
+  int64_t captured_weight_bytes = 0;
+};
+
 // A device: its memory, and the whole-tensor operations that models are written in.
 //
 // Operations take effect in the order called, perhaps after they return. Outputs come last, and
 // may be the same memory as an input only where that is said. An output row is bit-identical
-// whatever other rows the call has and however many threads run it. Shapes that disagree are a bug
-// in the caller; a failure of the device is kept in status(), and later calls may do nothing.
+// whatever other rows the call has and however many threads run it, except in CUDA's `fast`. Shapes
+// that disagree are a bug in the caller; a failure of the device is kept in status(), and later
+// calls may do nothing.
 //
 // Not thread-safe: services that share a back end hold a Turn around each unit of their work.
 class Backend {
@@ -34,12 +49,14 @@ class Backend {
   // Names the device and kernels. Equal descriptions promise bit-identical results.
   virtual std::string Describe() const = 0;
 
-  // The first failure, if there was one.
+  // The first failure, if there was one. Any thread may ask, without a turn.
   virtual absl::Status status() const = 0;
+
+  virtual DeviceFacts Facts() { return {}; }
 
   // ---- Memory. What these return must not outlive the back end. ----
 
-  // Zeroed memory, aligned for any type, that costs nothing until it is written.
+  // Zeroed memory, aligned for any type. The host's costs nothing until it is written.
   virtual absl::StatusOr<std::shared_ptr<std::byte>> Allocate(size_t bytes) = 0;
 
   // The type, about as precise as `stored`, that such weights are best converted to before packing.
@@ -150,6 +167,14 @@ class Backend {
 
   // Stores keys and values, each [rows, heads * head size], at their rows' positions.
   virtual void StoreKv(ConstView keys, ConstView values, const PagedRows& rows, KvCache& cache) = 0;
+
+  // Takes each head of a contiguous `x` through the steps. A back end may fuse them.
+  virtual void PrepareHeads(const HeadSteps& steps, TensorView x);
+
+  // PrepareHeads for each of the two, and then StoreKv.
+  virtual void PrepareAndStoreKv(const HeadSteps& key_steps, const HeadSteps& value_steps,
+                                 TensorView keys, TensorView values, const PagedRows& rows,
+                                 KvCache& cache);
 
   // Causal attention over the cache. Consecutive query heads share a KV head. Keys that a query
   // does not see contribute nothing, even if they are NaN or their page is not mapped.

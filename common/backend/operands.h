@@ -4,8 +4,10 @@
 #include <cstddef>
 #include <cstdint>
 #include <functional>
-#include <limits>
+#include <optional>
 
+#include "common/backend/bounds.h"
+#include "common/backend/conv_shape.h"
 #include "common/backend/sampling.h"
 #include "common/base/status.h"
 #include "common/base/token_id.h"
@@ -15,8 +17,6 @@
 #include "common/tensor/view.h"
 
 namespace plexus {
-
-inline constexpr float kInfinity = std::numeric_limits<float>::infinity();
 
 // Weights [rows, cols] as a file has them, for Backend::Pack.
 struct MatrixSource {
@@ -34,11 +34,6 @@ struct Matrix {
   DType type = DType::kF32;
   int64_t rows = 0;
   int64_t cols = 0;
-};
-
-struct Bounds {
-  float min = -kInfinity;
-  float max = kInfinity;
 };
 
 // y = clamp(clamp(x, input) * weight^T + bias, output)
@@ -59,38 +54,6 @@ struct Norm {
   Norm Then(Activation last) const { return {weight, epsilon, clip, last}; }
 };
 
-// One axis of a convolution. The padding is zeros.
-struct ConvAxis {
-  int input = 1;
-  int kernel = 1;
-  int stride = 1;
-  int pad_before = 0;
-  int pad_after = 0;
-
-  int64_t output() const {
-    const int spare = input + pad_before + pad_after - kernel;
-    return spare < 0 ? 0 : spare / stride + 1;
-  }
-};
-
-// Images are [height * width, channels]. For audio, time is the height.
-struct ConvShape {
-  ConvAxis height;
-  ConvAxis width;
-
-  int64_t outputs() const { return height.output() * width.output(); }
-  int64_t taps() const { return int64_t{height.kernel} * width.kernel; }
-
-  // The input pixel under one tap of the kernel at one output pixel, or -1 in the padding.
-  int64_t Source(int64_t output, int64_t tap) const {
-    const int64_t y =
-        output / width.output() * height.stride + tap / width.kernel - height.pad_before;
-    const int64_t x =
-        output % width.output() * width.stride + tap % width.kernel - width.pad_before;
-    return y < 0 || y >= height.input || x < 0 || x >= width.input ? -1 : y * width.input + x;
-  }
-};
-
 // A Conformer's attention: each row sees itself and the rows just before it, with the score
 // cap * tanh((q * query_scale) . (k * key_scale + relative_keys[distance]) / cap).
 struct LocalAttentionSpec {
@@ -104,6 +67,13 @@ struct LocalAttentionSpec {
 struct FullAttentionSpec {
   int head_dim = 0;
   float score_scale = 1;
+};
+
+// What is done to each head on its way to attention: an RMS norm, and then RoPE.
+struct HeadSteps {
+  int head_dim = 0;
+  std::optional<Norm> norm;
+  ConstView rope;  // A RopeTable, or empty for no turn.
 };
 
 // The positions in one page of a KV cache, which is also the block of keys that attention sums

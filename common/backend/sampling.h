@@ -1,42 +1,12 @@
-// What Backend::Sample takes and gives.
+// What Backend::Sample takes.
 #pragma once
 
-#include <algorithm>
 #include <cstdint>
 
-#include "common/base/token_id.h"
+#include "common/backend/sample_settings.h"
 #include "common/tensor/view.h"
 
 namespace plexus {
-
-inline constexpr int kMaxAlternatives = 20;
-
-// A penalty or a bias for one token.
-struct LogitChange {
-  TokenId id = 0;
-  float penalty = 1;  // Divides a positive logit, and multiplies a negative one.
-  float shift = 0;    // Is added afterwards.
-
-  float Apply(float logit) const {
-    constexpr float kLimit = 1e30;
-    return std::clamp((logit > 0 ? logit / penalty : logit * penalty) + shift, -kLimit, kLimit);
-  }
-};
-
-// How to choose from one row of logits. The steps are in this order: the changes, the mask, the
-// temperature, top-k, top-p and min-p. Tokens rank by logit, and then by lower id.
-struct SampleSettings {
-  float temperature = 0;  // 0 takes the first in rank.
-  int32_t top_k = 0;      // 0 keeps all.
-  float top_p = 1;
-  // In [0, 1). Picks among the tokens kept, laid end to end by probability in order of id.
-  double uniform = 0;
-  // How many alternatives to report, or -1 for no log probabilities at all.
-  int32_t alternatives = -1;
-  float min_p = 0;           // As a share of the best token's probability.
-  int32_t change_count = 0;  // How many of the row's changes apply.
-  bool masked = false;       // Whether its mask does.
-};
 
 // Each has a row for each row of logits. The last two may be empty if no settings use them.
 struct SampleInputs {
@@ -48,18 +18,6 @@ struct SampleInputs {
   bool Allows(int64_t row, TokenId id) const {
     return !settings.row(row)->masked || (masks.row(row)[id / 32] >> id % 32 & 1) != 0;
   }
-};
-
-struct TokenLogprob {
-  TokenId id = 0;
-  float logprob = 0;  // Of the logits as they are, before any of the steps.
-};
-
-struct SampleResult {
-  // The id is -1 if any logit was NaN or infinite, or the mask allows no token.
-  TokenLogprob chosen;
-  int32_t alternative_count = 0;
-  TokenLogprob alternatives[kMaxAlternatives];
 };
 
 }  // namespace plexus

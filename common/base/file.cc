@@ -54,6 +54,11 @@ absl::Status File::Read(int64_t offset, std::span<std::byte> out) const {
   return absl::OkStatus();
 }
 
+std::filesystem::path InstallFolder() {
+  std::error_code unused;
+  return std::filesystem::read_symlink("/proc/self/exe", unused).parent_path().parent_path();
+}
+
 bool IsAbsent(const std::filesystem::path& path) {
   std::error_code ignored;
   return std::filesystem::symlink_status(path, ignored).type() ==

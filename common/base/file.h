@@ -36,6 +36,9 @@ class File {
   const int64_t size_;
 };
 
+// The folder that holds this program's `bin`.
+std::filesystem::path InstallFolder();
+
 // Whether nothing has this name. A broken link, or a file out of reach, is there but unreadable.
 bool IsAbsent(const std::filesystem::path& path);
 

@@ -58,6 +58,9 @@ class Stage {
   // For a stage whose calls all wait on one thread. 0 while that has no work.
   virtual double seconds_without_progress() const { return 0; }
 
+  // The failure of its device, which is for good.
+  virtual absl::Status fault() const { return absl::OkStatus(); }
+
   const Identity& identity() const { return identity_; }
   int open_calls() const { return open_calls_; }
 

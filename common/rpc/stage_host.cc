@@ -33,7 +33,9 @@ class StageHost::Reporter : public v1::Replica::CallbackService {
     return reactor;
   }
 
-  bool stalled() const { return stage_.seconds_without_progress() > stall_seconds_; }
+  bool stalled() const {
+    return stage_.seconds_without_progress() > stall_seconds_ || !stage_.fault().ok();
+  }
 
   void Drain() {
     const std::scoped_lock lock(mutex_);

@@ -32,7 +32,9 @@ class StageHost {
 
   Host& host() { return *host_; }
 
+  // Whether the stage makes no progress, or has a fault.
   bool stalled() const;
+  absl::Status fault() const { return stage_->fault(); }
 
   // Tells gateways to prefer other replicas. Calls are still served.
   void Drain();

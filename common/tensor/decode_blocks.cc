@@ -1,6 +1,6 @@
 #include <bit>
 
-#include "common/tensor/blocks.h"
+#include "common/tensor/block_fields.h"
 #include "hwy/base.h"
 
 namespace plexus {
@@ -14,13 +14,6 @@ float HalfToFloat(uint16_t half) {
 }
 
 namespace {
-
-// Code `i` of 32 that are laid out as in Q4_0.
-int Nibble(const uint8_t* bytes, int i) { return bytes[i % 16] >> i / 16 * 4 & 15; }
-
-int FiveBits(const uint8_t* low, const uint8_t* high, int i) {
-  return Nibble(low, i) | (high[i / 8] >> i % 8 & 1) << 4;
-}
 
 void Decode(const BlockF32& block, float* value) { *value = block.value; }
 
@@ -46,81 +39,51 @@ void Decode(const BlockQ4_0& block, float* __restrict values) {
 void Decode(const BlockQ6_K& block, float* __restrict values) {
   const float scale = HalfToFloat(block.scale);
   for (int i = 0; i < 256; ++i) {
-    const int half = i / 128;
-    const int low = block.low[half * 64 + i % 64] >> (i % 128 / 64 * 4) & 15;
-    const int high = block.high[half * 32 + i % 32] >> (i % 128 / 32 * 2) & 3;
     const int sub_block = i / 16;
-    values[i] = scale * block.sub_scales[sub_block] * ((low | high << 4) - 32);
+    values[i] = scale * block.sub_scales[sub_block] * (Code(block, i / 32, i % 32) - 32);
   }
 }
 
 void Decode(const BlockQ4_1& block, float* __restrict values) {
   const float scale = HalfToFloat(block.scale);
   const float min = HalfToFloat(block.min);
-  for (int i = 0; i < 32; ++i) values[i] = scale * Nibble(block.codes, i) + min;
+  for (int i = 0; i < 32; ++i) values[i] = scale * Code(block, 0, i) + min;
 }
 
 void Decode(const BlockQ5_0& block, float* __restrict values) {
   const float scale = HalfToFloat(block.scale);
-  for (int i = 0; i < 32; ++i) values[i] = scale * (FiveBits(block.low, block.high, i) - 16);
+  for (int i = 0; i < 32; ++i) values[i] = scale * (Code(block, 0, i) - 16);
 }
 
 void Decode(const BlockQ5_1& block, float* __restrict values) {
   const float scale = HalfToFloat(block.scale);
   const float min = HalfToFloat(block.min);
-  for (int i = 0; i < 32; ++i) values[i] = scale * FiveBits(block.low, block.high, i) + min;
+  for (int i = 0; i < 32; ++i) values[i] = scale * Code(block, 0, i) + min;
 }
 
-// Q4_K and Q5_K, given `code(sub-block, i)`.
-template <typename Block, typename Code>
-void DecodeWithMins(const Block& block, const Code& code, float* __restrict values) {
-  const auto factor = [&](int sub, int kind) {
-    const int first = block.factors[kind * 4 + sub % 4];
-    return sub < 4 ? first & 63 : (block.factors[4 + sub] >> kind * 4 & 15) | first >> 6 << 4;
-  };
+void Decode(const OneOf<BlockQ4_K, BlockQ5_K> auto& block, float* __restrict values) {
   for (int sub = 0; sub < 8; ++sub) {
-    const float scale = HalfToFloat(block.scale) * factor(sub, 0);
-    const float min = HalfToFloat(block.min_scale) * factor(sub, 1);
-    for (int i = 0; i < 32; ++i) values[sub * 32 + i] = scale * code(sub, i) - min;
+    const float scale = HalfToFloat(block.scale) * SubScale(block, sub);
+    const float min = HalfToFloat(block.min_scale) * SubMin(block, sub);
+    for (int i = 0; i < 32; ++i) values[sub * 32 + i] = scale * Code(block, sub, i) - min;
   }
-}
-
-void Decode(const BlockQ4_K& block, float* values) {
-  const auto code = [&](int sub, int i) {
-    return block.codes[sub / 2 * 32 + i] >> sub % 2 * 4 & 15;
-  };
-  DecodeWithMins(block, code, values);
-}
-
-void Decode(const BlockQ5_K& block, float* values) {
-  const auto code = [&](int sub, int i) {
-    return (block.low[sub / 2 * 32 + i] >> sub % 2 * 4 & 15) | (block.high[i] >> sub & 1) << 4;
-  };
-  DecodeWithMins(block, code, values);
 }
 
 void Decode(const BlockIQ4_NL& block, float* __restrict values) {
   const float scale = HalfToFloat(block.scale);
-  for (int i = 0; i < 32; ++i) values[i] = scale * kIq4Levels[Nibble(block.codes, i)];
+  for (int i = 0; i < 32; ++i) values[i] = scale * kIq4Levels[Code(block, 0, i)];
 }
 
 void Decode(const BlockIQ4_XS& block, float* __restrict values) {
-  for (int64_t sub = 0; sub < 8; ++sub) {
-    const int low = block.sub_scales_low[sub / 2] >> sub % 2 * 4 & 15;
-    const int high = block.sub_scales_high >> 2 * sub & 3;
-    const float scale = HalfToFloat(block.scale) * ((low | high << 4) - 32);
-    for (int i = 0; i < 32; ++i) {
-      values[sub * 32 + i] = scale * kIq4Levels[Nibble(block.codes + sub * 16, i)];
-    }
+  for (int sub = 0; sub < 8; ++sub) {
+    const float scale = HalfToFloat(block.scale) * SubScale(block, sub);
+    for (int i = 0; i < 32; ++i) values[sub * 32 + i] = scale * kIq4Levels[Code(block, sub, i)];
   }
 }
 
 template <int kBits>
 void Decode(const BlockAffine<kBits>& block, float* __restrict values) {
-  for (int i = 0; i < 64; ++i) {
-    const int code = block.codes[i * kBits / 8] >> i * kBits % 8 & ((1 << kBits) - 1);
-    values[i] = block.scale * code + block.bias;
-  }
+  for (int i = 0; i < 64; ++i) values[i] = block.scale * Code(block, i / 32, i % 32) + block.bias;
 }
 
 void Decode(const BlockQ14& block, float* __restrict values) {

@@ -125,6 +125,8 @@ serve:
 # For the stages whose `gpus` is above 0.
 gpu:
   resource: nvidia.com/gpu
+  # Their --device. With cuda, a pod that cannot use its GPU fails; left empty, it takes the CPU.
+  device: ""
   # Any of the keys of `pods`. They come after those and before the stage's own.
   pods: {}
 

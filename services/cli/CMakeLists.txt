@@ -1,8 +1,24 @@
+# The parser's own code is compiled once, and not in each file that defines flags.
+set(parts App Argv Config Encoding ExtraValidators Formatter Option Split StringTools TypeTools
+          Validators)
+list(TRANSFORM parts REPLACE ".+" "#include <CLI/impl/\\0_inl.hpp>\n")
+string(JOIN "" includes ${parts})
+file(CONFIGURE OUTPUT parser.cpp CONTENT "${includes}")
+add_library(plexus_parser STATIC "${CMAKE_CURRENT_BINARY_DIR}/parser.cpp")
+target_link_libraries(plexus_parser PUBLIC CLI11::CLI11)
+target_compile_definitions(plexus_parser PUBLIC CLI11_COMPILE)
+
+plexus_library(program
+  SOURCES diagnostic_commands.cc environment.cc model_flags.cc program.cc
+  PUBLIC plexus_devices plexus_parser plexus_recipe plexus_telemetry
+  PRIVATE plexus_diagnostics plexus_hub absl::log_globals absl::log_initialize)
+
 add_executable(plexus
-  chat.cc chat_client.cc download.cc environment.cc find_model.cc flags.cc inspect.cc interrupt.cc
-  lifecycle.cc main.cc probes.cc serve.cc serve_stage.cc stages.cc standalone.cc trace.cc
-  transcribe.cc)
+  chat.cc chat_client.cc download.cc inspect.cc interrupt.cc lifecycle.cc main.cc probes.cc serve.cc
+  serve_stage.cc stages.cc standalone.cc trace.cc transcribe.cc)
 target_link_libraries(plexus PRIVATE
   plexus_gateway plexus_gateway_http plexus_media plexus_encoder plexus_decoder
-  plexus_cpu_backend plexus_hub plexus_layers plexus_rpc
-  absl::log_globals absl::log_initialize CLI11::CLI11)
+  plexus_hub plexus_layers plexus_program plexus_rpc)
+
+add_executable(plexus-diagnostics diagnostics_main.cc)
+target_link_libraries(plexus-diagnostics PRIVATE plexus_program)

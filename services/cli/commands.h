@@ -1,38 +1,16 @@
 // The subcommands, and the flags that are parsed for them.
 #pragma once
 
-#include <limits>
 #include <optional>
 #include <string>
 #include <vector>
 
 #include "common/base/status.h"
-#include "common/models/recipe/model.h"
 #include "common/telemetry/log.h"
-#include "services/decoder/limits.h"
-#include "services/encoder/encoder_service.h"
+#include "services/cli/model_flags.h"
 #include "services/gateway/options.h"
 
 namespace plexus::cli {
-
-struct ModelFlags {
-  std::string model;  // A folder, a GGUF file or a Hugging Face id.
-  ModelOptions options;
-  int threads = 1;
-  DecoderLimits decoder;  // Its max_waiting holds for every stage.
-  int64_t encoder_cache = EncoderOptions().cache_bytes;
-  // Of a recording to transcribe, and of its file.
-  double max_duration = std::numeric_limits<double>::infinity();
-  int64_t max_upload = std::numeric_limits<int64_t>::max();
-};
-
-struct NamedModel {
-  std::string name;  // What clients call it.
-  Model model;
-};
-
-// Downloads the model if need be, and opens it.
-absl::StatusOr<NamedModel> FindModel(const ModelFlags& flags);
 
 // What every command that serves has.
 struct ServerFlags {

@@ -77,9 +77,15 @@ void Lifecycle::Watch(Served& served, bool serving, double seconds,
   double passed = 0;
   while (passed < seconds && !done()) {
     if (const bool stalled = served.stalled(); stalled != std::exchange(stalled_, stalled)) {
-      Log(stalled ? LogLevel::kError : LogLevel::kInfo,
-          stalled ? absl::StrFormat("Work has made no progress for %g s", flags_.stall_seconds)
-                  : "Work is moving again");
+      if (!stalled) {
+        Log(LogLevel::kInfo, "Work is moving again");
+      } else if (const absl::Status fault = served.fault(); !fault.ok()) {
+        Log(LogLevel::kError,
+            absl::StrFormat("This process must be restarted: %s", fault.message()));
+      } else {
+        Log(LogLevel::kError,
+            absl::StrFormat("Work has made no progress for %g s", flags_.stall_seconds));
+      }
       served.SetHealthy(serving && !stalled);
     }
     probes_.Set(serving && !stalled_, !stalled_);

@@ -16,6 +16,8 @@ class Served {
   virtual ~Served() = default;
 
   virtual bool stalled() const = 0;
+  // Why it is stalled, if a device has failed.
+  virtual absl::Status fault() const = 0;
   // Whether stopping now would cut work short.
   virtual bool busy() const = 0;
   // For gRPC's health check.

@@ -1,21 +1,278 @@
-#include <iostream>
+// The program's subcommands, and their flags.
+#include <limits>
+#include <memory>
 
-#include "absl/log/globals.h"
-#include "absl/log/initialize.h"
-#include "absl/strings/str_cat.h"
-#include "services/cli/flags.h"
+#include "services/cli/commands.h"
+#include "services/cli/diagnostic_commands.h"
+#include "services/cli/options.h"
+
+namespace plexus::cli {
+namespace {
+
+void AddStageFlags(CLI::App& command, ModelFlags& flags) {
+  AddModelName(command, flags.model);
+  AddModelOptions(command, flags);
+  AddThreads(command, flags);
+  AddCount(command, "--max-waiting", flags.decoder.max_waiting, 0, 65536,
+           "The length of each stage's queue");
+}
+
+void AddMaxUpload(CLI::App& command, int64_t& bytes) {
+  bytes = GatewayOptions().max_upload;
+  AddSize(command, "--max-upload", bytes, "The largest recording to transcribe; 2GiB by default");
+}
+
+void AddMaxDuration(CLI::App& command, ModelFlags& flags) {
+  flags.max_duration = 12 * 3600;
+  AddSeconds(command, "--max-duration", flags.max_duration, 1,
+             "The longest recording to transcribe, in seconds");
+}
+
+void AddEncoderFlags(CLI::App& command, ModelFlags& flags) {
+  AddSize(command, "--encoder-cache", flags.encoder_cache,
+          "For the rows of recent clips and images; 128MiB by default");
+}
+
+void AddDecoderFlags(CLI::App& command, DecoderLimits& limits) {
+  AddStepTokens(command, limits);
+  AddCount(command, "--max-running", limits.max_running, 1, 1024, "The most requests in one step");
+  AddCount(command, "--max-context", limits.max_context, 2, 1 << 24,
+           "The most tokens in a prompt and its reply");
+  AddSize(command, "--kv-memory", limits.kv_memory,
+          "For keys and values, such as 4GiB; the default is half of what the weights leave");
+  AddSize(command, "--prefix-cache", limits.prefix_cache,
+          "How much of that may keep earlier prompts; 512MiB by default, and 0 for none");
+}
+
+void AddModelFlags(CLI::App& command, ModelFlags& flags) {
+  AddStageFlags(command, flags);
+  AddDeviceFlags(command, flags);
+  AddDecoderFlags(command, flags.decoder);
+  AddEncoderFlags(command, flags);
+}
+
+void AddTranscriptionOptions(CLI::App& command, TranscriptionOptions& options) {
+  AddSeconds(command, "--piece-seconds", options.piece_seconds, 1,
+             "The longest piece of a recording");
+  command
+      .add_option("--transcribe-instruction", options.transcribe_instruction,
+                  "What the model is told; {language} is filled in")
+      ->capture_default_str();
+  command
+      .add_option("--translate-instruction", options.translate_instruction,
+                  "Likewise, for translation")
+      ->capture_default_str();
+}
+
+void AddGatewayFlags(CLI::App& command, GatewayFlags& flags) {
+  GatewayOptions& gateway = flags.options;
+  AddList(command, "--alias", gateway.aliases, "Another name that requests may give the model");
+  AddList(command, "--api-key", gateway.api_keys, "A key that clients must send");
+  command.add_option_function<std::string>(
+      "--api-key-file", [&flags](const std::string& path) { flags.api_key_file = path; },
+      "A file with one such key on each line");
+  AddList(command, "--cors-origin", gateway.cors_origins,
+          "A site whose pages may call the API, or *");
+  AddList(command, "--allow-media-hosts", gateway.media_hosts,
+          "Where media may be fetched from: host[:port], *.domain or *");
+  AddSeconds(command, "--fetch-timeout", gateway.fetch_seconds, 0.1,
+             "Seconds for all of a request's URLs");
+  AddSize(command, "--max-body", gateway.max_body, "The largest JSON request; 64MiB by default");
+  AddMaxUpload(command, gateway.max_upload);
+  AddSeconds(command, "--idle-timeout", gateway.idle_seconds, 0.1,
+             "Seconds that a client may send nothing");
+  AddTranscriptionOptions(command, gateway.transcription);
+}
+
+void AddTranscribeFlags(CLI::App& command, TranscribeFlags& flags) {
+  command.add_option("files", flags.files, "Recordings, or - for standard input")
+      ->required()
+      ->multi_option_policy(CLI::MultiOptionPolicy::TakeAll);
+  command.add_option("--format", flags.format, "text, json, verbose_json, srt or vtt")
+      ->capture_default_str();
+  command.add_option("--language", flags.request.language, "The language spoken, such as de");
+  command.add_option("--prompt", flags.request.prompt, "Names or terms, to guide the spelling");
+  command.add_option("--temperature", flags.request.temperature,
+                     "0, the default, always takes the likeliest token");
+  command.add_flag("--translate", flags.request.translate, "Write English, whatever is spoken");
+  AddTranscriptionOptions(command, flags.options);
+}
+
+void AddServerFlags(CLI::App& command, ServerFlags& flags) {
+  command.add_option("--host", flags.host, "The address to listen on")->capture_default_str();
+  AddCount(command, "--port", flags.port, 0, 65535, "The port; 0 picks a free one");
+  AddCount(command, "--metrics-port", flags.metrics_port, 0, 65535,
+           "A port for /metrics, /ready and /live");
+  AddSeconds(command, "--drain-delay", flags.drain_delay, 0,
+             "Seconds for which it still takes requests after SIGTERM");
+  AddSeconds(command, "--drain-seconds", flags.drain_seconds, 0,
+             "The longest that it then waits for those in flight");
+  AddChoice(command, "--log-format", flags.log_format,
+            {{"json", LogFormat::kJson}, {"text", LogFormat::kText}},
+            "json has a line for every request")
+      ->default_str(flags.log_format == LogFormat::kJson ? "json" : "text");
+}
+
+void AddStallSeconds(CLI::App& command, ServerFlags& flags) {
+  AddSeconds(command, "--stall-seconds", flags.stall_seconds, 0.1,
+             "How long work may make no progress before /live fails");
+}
+
+void AddTlsFlags(CLI::App& command, TlsFiles& tls) {
+  command.add_option("--tls-cert", tls.certificate, "For mutual TLS: this service's certificate");
+  command.add_option("--tls-key", tls.key, "Its private key");
+  command.add_option("--tls-ca", tls.authority, "The authority that signs the other services'");
+}
+
+void AddRoutingFlags(CLI::App& command, RoutingOptions& routing) {
+  AddList(command, "--decoder", routing.decoders, "host:port; a name may have many records")
+      ->required();
+  AddList(command, "--media", routing.media, "Likewise; without it, only text is served");
+  AddList(command, "--encoder", routing.encoders, "Likewise");
+  AddCount(command, "--retries", routing.retries, 0, 100,
+           "How many replicas in a row a request may lose and go on");
+  AddSeconds(command, "--replica-timeout", routing.timeout_seconds, 0.1,
+             "Seconds of silence after which a replica's calls are moved");
+  AddSeconds(command, "--replica-wait", routing.wait_seconds, 0,
+             "Seconds for which requests wait once a stage has no replica");
+  command.add_option("--tls-name", routing.tls_name,
+                     "The name in the services' certificates; the default is each address's host");
+}
+
+void AddChatFlags(CLI::App& command, ChatFlags& flags) {
+  const auto set_prompt = [&flags](const std::string& text) { flags.prompt = text; };
+  command.add_option_function<std::string>("--prompt", set_prompt, "The text of the message");
+  const auto add_media = [&](const char* name, Attachment::Kind kind, const char* help) {
+    const auto attach = [&flags, kind](const std::string& path) {
+      flags.media.push_back({kind, path});
+    };
+    command.add_option_function<std::string>(name, attach, help)->trigger_on_parse();
+  };
+  add_media("--audio", Attachment::kAudio, "A clip to follow the text; may be repeated");
+  add_media("--image", Attachment::kImage, "A picture to follow the text; may be repeated");
+  command.add_option("--image-budget", flags.image_budget, "The most tokens that a picture takes")
+      ->check(CLI::IsMember(
+          std::vector(std::begin(ImageSpec::kBudgets), std::end(ImageSpec::kBudgets))));
+  command.add_option("--temperature", flags.temperature,
+                     "0 always takes the likeliest token; the default is the model's");
+  command.add_option("--max-tokens", flags.max_tokens, "The most tokens in a reply")
+      ->check(CLI::Range(1, std::numeric_limits<int>::max()));
+}
+
+void AddTraceFlags(CLI::App& command, TraceFlags& flags) {
+  command.add_option("--request", flags.request, "A plexus.v1.ChatRequest as JSON")->required();
+  command.add_option("--output", flags.output, "The safetensors file to write")->required();
+}
+
+// The values of one subcommand's flags.
+struct Values {
+  ModelFlags model;
+  ServerFlags server{.log_format = LogFormat::kText};
+  GatewayFlags gateway;
+  RoutingOptions routing;
+  ChatFlags chat;
+  TranscribeFlags transcribe;
+  TraceFlags trace;
+};
+
+using Run = std::function<absl::Status()>;
+
+template <Run (*kDefine)(CLI::App&, Values&)>
+Action WithValues(CLI::App& command) {
+  const auto values = std::make_shared<Values>();
+  return {kDefine(command, *values), [values] { return values->server.log_format; }};
+}
+
+Run DefineServe(CLI::App& command, Values& v) {
+  v.server.port = 8080;
+  AddModelFlags(command, v.model);
+  AddServerFlags(command, v.server);
+  AddStallSeconds(command, v.server);
+  AddCount(command, "--grpc-port", v.gateway.grpc_port, 1, 65532,
+           "Also serve the gateway, media, encoder and decoder on four ports from this one");
+  AddGatewayFlags(command, v.gateway);
+  AddMaxDuration(command, v.model);
+  return [&] { return Serve(v.server, v.gateway, v.model); };
+}
+
+Run DefineGateway(CLI::App& command, Values& v) {
+  v.server = {.port = 8080};
+  AddRoutingFlags(command, v.routing);
+  AddTlsFlags(command, v.server.tls);
+  AddServerFlags(command, v.server);
+  AddCount(command, "--grpc-port", v.gateway.grpc_port, 1, 65535, "Also serve plexus.v1.Chat");
+  AddGatewayFlags(command, v.gateway);
+  return [&] { return ServeGateway(v.server, v.gateway, v.routing); };
+}
+
+template <StageKind kKind>
+Run DefineStage(CLI::App& command, Values& v) {
+  v.server = {.port = 9001 + static_cast<int>(kKind)};
+  AddStageFlags(command, v.model);
+  if (kKind == StageKind::kMedia) {
+    AddMaxUpload(command, v.model.max_upload);
+    AddMaxDuration(command, v.model);
+  } else {
+    AddDeviceFlags(command, v.model);
+    kKind == StageKind::kEncoder ? AddEncoderFlags(command, v.model)
+                                 : AddDecoderFlags(command, v.model.decoder);
+    AddStallSeconds(command, v.server);
+  }
+  AddServerFlags(command, v.server);
+  AddTlsFlags(command, v.server.tls);
+  return [&] { return ServeStage(v.server, kKind, v.model); };
+}
+
+Run DefineChat(CLI::App& command, Values& v) {
+  AddModelFlags(command, v.model);
+  AddChatFlags(command, v.chat);
+  return [&] { return Chat(v.model, v.chat); };
+}
+
+Run DefineTranscribe(CLI::App& command, Values& v) {
+  AddModelFlags(command, v.model);
+  AddTranscribeFlags(command, v.transcribe);
+  return [&] { return Transcribe(v.model, v.transcribe); };
+}
+
+Run DefineTrace(CLI::App& command, Values& v) {
+  AddModelFlags(command, v.model);
+  AddTraceFlags(command, v.trace);
+  return [&] { return Trace(v.model, v.trace); };
+}
+
+Run DefineInspect(CLI::App& command, Values& v) {
+  AddModelName(command, v.model.model, /*required=*/false);
+  command.add_option("MODEL", v.model.model, "The same, without the flag");
+  AddModelOptions(command, v.model);
+  return
+      [&] { return v.model.model.empty() ? Invalid("name a model to inspect") : Inspect(v.model); };
+}
+
+Run DefineDownload(CLI::App& command, Values& v) {
+  AddModelName(command, v.model.model);
+  return [&] { return Download(v.model.model); };
+}
+
+constexpr Subcommand kSubcommands[] = {
+    {"serve", "Run all four services in one process", WithValues<DefineServe>},
+    {"chat", "Print a reply, or converse if given no message", WithValues<DefineChat>},
+    {"transcribe", "Write down what recordings say", WithValues<DefineTranscribe>},
+    {"inspect", "Describe a model without loading it", WithValues<DefineInspect>},
+    {"download", "Fetch a model and print its path", WithValues<DefineDownload>},
+    {"trace", "Record every intermediate of one request", WithValues<DefineTrace>},
+    kBench,
+    kSelfTest,
+    {"gateway", "Serve the API from replicas of the next three", WithValues<DefineGateway>},
+    {"media", "Turn files into features, for gateways", WithValues<DefineStage<StageKind::kMedia>>},
+    {"encoder", "Run the audio and vision towers, for gateways",
+     WithValues<DefineStage<StageKind::kEncoder>>},
+    {"decoder", "Run the backbone, for gateways", WithValues<DefineStage<StageKind::kDecoder>>},
+};
+
+}  // namespace
+}  // namespace plexus::cli
 
 int main(int argc, char** argv) {
-  absl::InitializeLog();
-  absl::SetStderrThreshold(absl::LogSeverityAtLeast::kWarning);
-  const auto command = plexus::cli::ParseCommand({argv + 1, argv + argc});
-  absl::Status status = command.status();
-  if (command.ok() && command->run) {
-    plexus::StartLog(command->log_format, command->name);
-    status = command->run();
-    if (!std::cout.flush()) status.Update(absl::DataLossError("cannot write to standard output"));
-  }
-  if (status.ok()) return 0;
-  plexus::Log(plexus::LogLevel::kError, absl::StrCat("plexus: ", status.message()));
-  return 1;
+  return plexus::cli::RunProgram(plexus::cli::kSubcommands, argc, argv);
 }

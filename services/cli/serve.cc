@@ -24,6 +24,12 @@ class ServedGateway : public Served {
   bool stalled() const override { return std::ranges::any_of(stages_, &StageHost::stalled); }
   bool busy() const override { return gateway_.busy(); }
 
+  absl::Status fault() const override {
+    absl::Status first;
+    for (const auto& stage : stages_) first.Update(stage->fault());
+    return first;
+  }
+
   void SetHealthy(bool healthy) override {
     if (chat_host_ != nullptr) chat_host_->SetHealthy(healthy);
     for (const auto& stage : stages_) stage->host().SetHealthy(healthy);
@@ -86,7 +92,7 @@ absl::Status Serve(const ServerFlags& server, const GatewayFlags& gateway, Model
   RETURN_IF_ERROR(services.Start(model, {.host = server.host,
                                          .grpc_port = gateway.grpc_port,
                                          .stall_seconds = server.stall_seconds,
-                                         .warm_up = true}));
+                                         .is_server = true}));
   ServedGateway served(services.gateway(), &services.chat_host(), services.stages());
   life->Run(served, Greeting(services.gateway(), server.host, port), port);
   return absl::OkStatus();

@@ -13,6 +13,7 @@ class ServedStage : public Served {
   explicit ServedStage(StageHost& stage) : stage_(stage) {}
 
   bool stalled() const override { return stage_.stalled(); }
+  absl::Status fault() const override { return stage_.fault(); }
   bool busy() const override { return stage_.busy(); }
   void SetHealthy(bool healthy) override { stage_.host().SetHealthy(healthy); }
   void Drain() override { stage_.Drain(); }
@@ -32,8 +33,10 @@ absl::Status ServeStage(const ServerFlags& server, StageKind kind, const ModelFl
   Probes unused;
   RETURN_IF_ERROR(http::Server::Start(server.host, server.port, unused).status());
 
-  ASSIGN_OR_RETURN(const auto factory, StageFactory::Open(model, {}));
+  ASSIGN_OR_RETURN(const auto factory,
+                   StageFactory::Open(model, {.needs_device = kind != StageKind::kMedia}));
   ASSIGN_OR_RETURN(std::unique_ptr<Stage> stage, factory->Make(kind, /*warm_up=*/true));
+  factory->AnnounceDevice(/*always=*/true);
   const Stage::Identity identity = stage->identity();
   ASSIGN_OR_RETURN(const auto hosted,
                    StageHost::Start(std::move(stage), {JoinHostPort(server.host, server.port),

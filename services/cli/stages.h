@@ -18,10 +18,12 @@ class StageFactory {
   struct Options {
     // Whether the media service runs beside others, which then lend it up to half of their cores.
     bool shares_cores = false;
+    // Whether anything but the media service will be made.
+    bool needs_device = true;
     TraceSink* trace = nullptr;
   };
 
-  // Finds and opens the model, and reads none of its weights.
+  // Opens the device, then finds and opens the model, and reads none of its weights.
   static absl::StatusOr<std::unique_ptr<StageFactory>> Open(const ModelFlags& flags,
                                                             const Options& options);
   ~StageFactory();
@@ -31,16 +33,17 @@ class StageFactory {
 
   const std::string& model_name() const { return named_.name; }
 
- private:
-  StageFactory(ModelFlags flags, const Options& options, NamedModel named);
+  // Logs which device was chosen and why. Unless `always`, the CPU by default goes without saying.
+  void AnnounceDevice(bool always) const;
 
-  Backend& backend();
+ private:
+  StageFactory(ModelFlags flags, const Options& options);
 
   const ModelFlags flags_;
   TraceSink* const trace_;
-  const NamedModel named_;
   const std::shared_ptr<Gate> media_gate_;
-  std::unique_ptr<Backend> backend_;
+  OpenedDevice device_;
+  NamedModel named_;
 };
 
 }  // namespace plexus::cli

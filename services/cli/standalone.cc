@@ -16,13 +16,14 @@ absl::Status Standalone::Start(const ModelFlags& flags, const Options& options) 
   std::vector<std::shared_ptr<grpc::Channel>> channels;
   for (const StageKind kind : {StageKind::kMedia, StageKind::kEncoder, StageKind::kDecoder}) {
     // A tower may take seconds, and here may never be used.
-    const bool warm_up = options.warm_up && kind == StageKind::kDecoder;
+    const bool warm_up = options.is_server && kind == StageKind::kDecoder;
     ASSIGN_OR_RETURN(std::unique_ptr<Stage> stage, factory_->Make(kind, warm_up));
     ASSIGN_OR_RETURN(std::unique_ptr<StageHost> hosted,
                      StageHost::Start(std::move(stage), {.address = address(stages_.size() + 1),
                                                          .stall_seconds = options.stall_seconds}));
     channels.push_back(stages_.emplace_back(std::move(hosted))->host().Connect());
   }
+  factory_->AnnounceDevice(/*always=*/options.is_server);
   return gateway_.Connect(Gateway::Stages{channels[0], channels[1], channels[2]});
 }
 

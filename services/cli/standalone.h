@@ -22,7 +22,8 @@ class Standalone {
     std::string host;
     std::optional<int> grpc_port;
     double stall_seconds = std::numeric_limits<double>::infinity();
-    bool warm_up = false;
+    // A server warms up, and always says which device it uses.
+    bool is_server = false;
     TraceSink* trace = nullptr;
   };
 

@@ -3,7 +3,8 @@ add_subdirectory(rpc)
 plexus_library(engine
   SOURCES engine.cc engine_metrics.cc memory_plan.cc page_pool.cc penalties.cc prefix_cache.cc
           request.cc scheduler.cc sequence.cc warm_up.cc
-  PUBLIC plexus_recipe plexus_telemetry Threads::Threads)
+  PUBLIC plexus_recipe plexus_telemetry Threads::Threads
+  PRIVATE plexus_backend)
 
 plexus_library(model_runner
   SOURCES model_runner.cc step_inputs.cc

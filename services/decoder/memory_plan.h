@@ -6,6 +6,10 @@
 #include "services/decoder/limits.h"
 #include "services/decoder/scheduler.h"
 
+namespace plexus {
+class Backend;
+}  // namespace plexus
+
 namespace plexus::decoder {
 
 struct MemoryPlan {
@@ -18,5 +22,8 @@ struct MemoryPlan {
 // Refuses, by the flags' names, limits that cannot be met.
 absl::StatusOr<MemoryPlan> PlanMemory(const Model& model, const DecoderLimits& limits,
                                       int64_t memory_limit);
+
+// The same, for a back end that does not hold the backbone yet.
+absl::StatusOr<MemoryPlan> PlanMemory(const Model& model, DecoderLimits limits, Backend& backend);
 
 }  // namespace plexus::decoder

@@ -33,6 +33,9 @@ class Encoder {
   // Runs each tower on a small item.
   absl::Status WarmUp();
 
+  // The back end's. Thread-safe.
+  absl::Status status() const { return backend_.status(); }
+
   // Beats within every block of a tower, and never rests.
   const Heartbeat& heartbeat() const { return heartbeat_; }
 

@@ -32,6 +32,8 @@ class EncoderService : public Stage, public v1::Encoder::Service {
                     encoder_->heartbeat().seconds_without_progress());
   }
 
+  absl::Status fault() const override { return encoder_->status(); }
+
   grpc::Status Encode(grpc::ServerContext* context, const v1::EncodeRequest* request,
                       v1::EncodeResponse* response) override {
     OpenCall call(*this, "Encode", *context);

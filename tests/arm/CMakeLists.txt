@@ -13,7 +13,7 @@ include_directories(SYSTEM shims)
 add_compile_definitions(HWY_COMPILE_ONLY_STATIC)
 
 plexus_library(base
-  SOURCES ../../common/base/status.cc
+  SOURCES ../../common/base/file.cc ../../common/base/status.cc
   PUBLIC absl::check absl::log absl::status absl::statusor absl::str_format absl::strings
          absl::flat_hash_map Threads::Threads)
 add_subdirectory(../../common/tensor tensor)

@@ -12,6 +12,7 @@ from tests.deploy.chart import by_name, container, helm, render, selects, templa
         ({"decoder": {"replicas": 0}}, "replicas"),
         ({"decoder": {"gpus": 0.5}}, "gpus"),
         ({"gateway": {"gpus": 1}}, "gpus"),
+        ({"gpu": {"device": "gpu"}}, "device"),
         ({"model": {"quantize": "q5"}}, "quantize"),
         ({"model": {"name": ""}}, "name"),
         ({"autoscaling": {"mode": "keda"}}, "prometheusUrl"),
@@ -29,6 +30,14 @@ def test_bad_values_are_refused(values, named):
     result = helm("template", values)
     assert result.returncode != 0
     assert named in result.stderr
+
+
+def test_the_gpu_example_leaves_no_way_back_to_the_cpu():
+    containers = {stage: container(pod) for stage, pod in templates(render(example("gpu"))).items()}
+    for stage, each in containers.items():
+        on_gpu = stage in ("encoder", "decoder")
+        assert each["args"] == [stage] + ["--device", "cuda"] * on_gpu
+        assert each["image"] == containers["gateway"]["image"] + "-cuda" * on_gpu
 
 
 def test_a_stage_overrides_the_gpu_settings_which_override_the_shared_ones():

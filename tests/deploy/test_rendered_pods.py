@@ -9,6 +9,7 @@ from tests.deploy.certificates import self_signed
 from tests.deploy.chart import container, example, render, templates, variables
 from tests.deploy.local_pods import DEMO_VALUES, LocalPods
 from tests.deploy.process import HEARD, transcribe
+from tests.support.cuda import emulator
 from tests.support.mock_hub import MODEL, TOKEN, MockHub
 from tests.support.paths import DEMO
 from tests.support.plexus import run
@@ -19,6 +20,8 @@ MODES = {"cpu": {}, "gpu": example("gpu"), "all-in-one": example("all-in-one")}
 @pytest.mark.parametrize("mode", MODES)
 def test_the_pods_serve_answer_their_probes_and_stop_on_sigterm(mode, tmp_path):
     values = {**MODES[mode], **DEMO_VALUES, "drain": {"delaySeconds": 0}}
+    if mode == "gpu":
+        values["gpu"]["pods"]["env"] = {"PLEXUS_CUDA_PLUGIN": str(emulator())}
     with LocalPods(render(values), tmp_path) as pods:
         assert transcribe(pods.api()) == HEARD
         for stage, process in reversed(pods.processes.items()):

@@ -28,6 +28,19 @@ use_python() {
   python="$root/.toolchain/python/bin/python"
 }
 
+# Configures the build with the CUDA plug-in, from this machine's toolkit if that will do.
+use_cuda() {
+  use_build_tools
+  [ ! -d "$root/.toolchain/cuda" ] || install_environment cuda tools/environments/cuda.yml
+  (
+    cd "$root"
+    set -- cmake --preset release --log-level=WARNING -DPLEXUS_CUDA=ON
+    "$@" >/dev/null 2>&1 && exit
+    install_environment cuda tools/environments/cuda.yml
+    "$@"
+  ) >&2
+}
+
 # build TARGET...: configures on first use, then builds. Progress goes to standard error.
 build() {
   use_build_tools

@@ -11,6 +11,7 @@ from __future__ import annotations
 import hashlib
 import json
 import os
+import re
 import shlex
 import subprocess
 import sys
@@ -28,6 +29,7 @@ INCLUDE = f"-isystem{GCC / 'include'}"
 # A precompiled header serves only sources that are optimised as it was.
 LEVEL = "-O2"
 PRELUDE = Path(__file__).with_name("tidy_prelude.h")
+NEEDS_CUDA = re.compile("/common/backend/cuda/|/tests/cuda_emulator/")
 CORES = len(os.sched_getaffinity(0))
 
 # An entry of compile_commands.json.
@@ -64,8 +66,12 @@ def precompile_prelude(commands: list[Command], output: str) -> None:
 
 def check(sources: list[Path], build: Path, passes: Path) -> bool:
     """Prints what clang-tidy finds, and returns whether that is nothing."""
-    commands = {c["file"]: c for c in json.loads((build / "compile_commands.json").read_text())}
+    # Kernels are checked as the emulator compiles them.
+    listed = json.loads((build / "compile_commands.json").read_text())
+    commands = {c["file"]: c for c in listed if " -x cu " not in c["command"]}
     files = [str(source.resolve()) for source in sources]
+    if not any(NEEDS_CUDA.search(file) for file in commands):
+        files = [file for file in files if not NEEDS_CUDA.search(file)]
     if unbuilt := [file for file in files if file not in commands]:
         print("No CMake target builds", ", ".join(unbuilt))
         return False
@@ -88,7 +94,7 @@ def check(sources: list[Path], build: Path, passes: Path) -> bool:
     passes.mkdir(parents=True, exist_ok=True)
 
     def run(file: str) -> bool:
-        result = subprocess.run([*tidy, f"-p={build}", file], capture_output=True, text=True)
+        result = subprocess.run([*tidy, file], capture_output=True, text=True)
         if result.returncode != 0:
             print(f"{file} failed:\n{result.stdout}{result.stderr}", flush=True)
         elif file in stamps:
@@ -98,6 +104,8 @@ def check(sources: list[Path], build: Path, passes: Path) -> bool:
     if not changed:
         return True
     with tempfile.TemporaryDirectory() as folder, ThreadPoolExecutor(CORES) as pool:
+        Path(folder, "compile_commands.json").write_text(json.dumps(list(commands.values())))
+        tidy.append(f"-p={folder}")
         precompiled = f"{folder}/prelude.pch"
         precompile_prelude(list(commands.values()), precompiled)
         tidy += [f"--extra-arg={flag}" for flag in (LEVEL, "-include-pch", precompiled)]

@@ -3,12 +3,10 @@
 namespace plexus {
 namespace {
 
-void NormalizeHeads(const Pass& pass, const LayerSpec& spec, const Norm& norm, TensorView x) {
-  pass.ops.RmsNorm(x.Reshape(spec.head_dim), norm, x.Reshape(spec.head_dim));
-}
-
-void Rotate(const Pass& pass, const LayerSpec& spec, TensorView x) {
-  pass.ops.Rope(pass.rope_tables[spec.rope].Rows(0, pass.rows()), spec.head_dim, x);
+// For queries and keys.
+HeadSteps NormAndTurn(const Pass& pass, const LayerSpec& spec, const Norm& norm) {
+  return {spec.head_dim, pass.recipe.query_key_norms ? std::optional(norm) : std::nullopt,
+          pass.rope_tables[spec.rope].Rows(0, pass.rows())};
 }
 
 const PagedRows& RowsOf(const Pass& pass, const LayerSpec& spec) {
@@ -47,16 +45,15 @@ void SelfAttention::StoreKv(const Pass& pass, ConstView x) const {
   const TensorView keys = pass.inner(0, key_.weight->rows);
   const TensorView values = pass.inner(1, value_.weight->rows);
 
+  HeadSteps value_steps{spec.head_dim};
+  if (pass.recipe.value_norm) value_steps.norm = Norm{.epsilon = pass.recipe.norm_epsilon};
+
   pass.ops.MatMul(x, key_, keys);
-  if (pass.recipe.query_key_norms) NormalizeHeads(pass, spec, key_norm_, keys);
-  Rotate(pass, spec, keys);
   pass.ops.MatMul(x, value_, values);
-  if (pass.recipe.value_norm) {
-    NormalizeHeads(pass, spec, {.epsilon = pass.recipe.norm_epsilon}, values);
-  }
+  pass.ops.PrepareAndStoreKv(NormAndTurn(pass, spec, key_norm_), value_steps, keys, values,
+                             RowsOf(pass, spec), *pass.caches[layer_]);
   pass.tap(keys, "layer.", layer_, ".keys");
   pass.tap(values, "layer.", layer_, ".values");
-  pass.ops.StoreKv(keys, values, RowsOf(pass, spec), *pass.caches[layer_]);
 }
 
 void SelfAttention::Apply(const Pass& pass, ConstView x, TensorView y) const {
@@ -66,8 +63,7 @@ void SelfAttention::Apply(const Pass& pass, ConstView x, TensorView y) const {
   const TensorView queries = pass.inner(0, query_.weight->rows);
   const TensorView mixed = pass.inner(1, query_.weight->rows);
   pass.ops.MatMul(x, query_, queries);
-  if (pass.recipe.query_key_norms) NormalizeHeads(pass, spec, query_norm_, queries);
-  Rotate(pass, spec, queries);
+  pass.ops.PrepareHeads(NormAndTurn(pass, spec, query_norm_), queries);
   pass.ops.PagedAttention(
       queries, *pass.caches[spec.kv_layer], RowsOf(pass, spec),
       {.window = spec.sliding ? pass.recipe.window : 0, .score_scale = pass.recipe.score_scale},

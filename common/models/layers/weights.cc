@@ -62,6 +62,7 @@ struct Weights::State {
   const Model& model;
   Arena* arena;  // Null while checking.
   absl::flat_hash_set<std::string> seen;
+  TensorIndex invented;
   absl::Status status;
 };
 
@@ -76,6 +77,9 @@ void Weights::Ignore(std::string_view name) const {
 const StoredTensor* Weights::Stored(std::string_view name, const Shape& shape) const {
   Ignore(name);
   const std::string full_name = absl::StrCat(prefix_, name);
+  if (const auto& invent = state_->model.invent_tensor) {
+    return &state_->invented.emplace(full_name, invent(full_name, shape)).first->second;
+  }
   const auto found = state_->model.tensors.find(full_name);
   if (found == state_->model.tensors.end()) {
     state_->status.Update(Invalid("tensor %s is missing", full_name));

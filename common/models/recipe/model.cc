@@ -18,6 +18,8 @@ absl::StatusOr<Checkpoint> OpenCheckpoint(const std::filesystem::path& path,
   return OpenFolder(path);
 }
 
+}  // namespace
+
 absl::StatusOr<Recipe> ReadRecipe(const ConfigFiles& files) {
   Recipe recipe;
   const std::string type = files.model["model_type"].String();
@@ -37,8 +39,6 @@ absl::StatusOr<Recipe> ReadRecipe(const ConfigFiles& files) {
   }
   return recipe;
 }
-
-}  // namespace
 
 absl::StatusOr<Model> OpenModel(const std::filesystem::path& path, const ModelOptions& options) {
   ASSIGN_OR_RETURN(Checkpoint checkpoint, OpenCheckpoint(path, options));

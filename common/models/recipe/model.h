@@ -4,9 +4,9 @@
 #include <functional>
 #include <optional>
 #include <string>
+#include <string_view>
 
-#include "common/checkpoint/stored_tensor.h"
-#include "common/checkpoint/text_assets.h"
+#include "common/checkpoint/checkpoint.h"
 #include "common/models/recipe/recipe.h"
 #include "common/tensor/precision.h"
 
@@ -32,6 +32,8 @@ struct Model {
   ModelOptions options;
   Recipe recipe;
   TensorIndex tensors;
+  // Set if there is no checkpoint. Makes up any tensor that is asked for.
+  std::function<StoredTensor(std::string_view name, const Shape& shape)> invent_tensor;
   std::function<absl::StatusOr<TextAssets>()> read_text_assets;
   // Equal for two services only if they compute the same thing.
   std::string fingerprint;
@@ -45,8 +47,10 @@ struct Model {
   }
 };
 
-// Opens a folder or a GGUF file. Refuses, by name, an architecture or option that we do not
-// implement.
+// Refuses, by name, an architecture or option that we do not implement.
+absl::StatusOr<Recipe> ReadRecipe(const ConfigFiles& files);
+
+// Opens a folder or a GGUF file, and reads its recipe.
 absl::StatusOr<Model> OpenModel(const std::filesystem::path& path, const ModelOptions& options);
 
 }  // namespace plexus

@@ -1,6 +1,9 @@
-# Gives each encoder and decoder a GPU. Nothing in Plexus uses one yet.
+# Gives each encoder and decoder a GPU.
 gpu:
+  device: cuda
   pods:
+    # Built with `--target cuda`.
+    image: {tag: 0.1.0-cuda}
     nodeSelector:
       nvidia.com/gpu.present: "true"
     tolerations:

@@ -25,6 +25,9 @@
   {{- end -}}
   {{- $network := dict "port" $port "portName" (eq $name $front | ternary "http" "grpc") -}}
   {{- $stage = mergeOverwrite $stage $own $network -}}
+  {{- if and $own.gpus $.Values.gpu.device -}}
+    {{- $_ := set $stage "args" (concat (list "--device" $.Values.gpu.device) $stage.args) -}}
+  {{- end -}}
   {{- $scaled := and (ne $.Values.autoscaling.mode "none") (gt (int $own.maxReplicas) (int $own.replicas)) -}}
   {{- $_ := set $stages $name (set $stage "scaled" $scaled) -}}
 {{- end -}}

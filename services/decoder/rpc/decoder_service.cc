@@ -5,7 +5,6 @@
 #include <utility>
 
 #include "common/backend/backend.h"
-#include "common/base/memory_limit.h"
 #include "common/rpc/messages.h"
 #include "common/telemetry/log.h"
 #include "plexus/v1/decoder.grpc.pb.h"
@@ -105,10 +104,11 @@ class TokenStream : public grpc::ServerWriteReactor<v1::GenerateResponse> {
 class DecoderService : public Stage, public v1::Decoder::CallbackService {
  public:
   DecoderService(v1::ModelInfo info, const DecoderRecipe& recipe, const SchedulerOptions& options,
-                 std::unique_ptr<StepRunner> runner)
+                 const Backend& backend, std::unique_ptr<StepRunner> runner)
       : Stage({"decoder", info.fingerprint(), info.digest()}),
         info_(std::move(info)),
         recipe_(recipe),
+        backend_(backend),
         engine_(recipe, options, std::move(runner)) {}
 
   grpc::Service& service() override { return *this; }
@@ -116,6 +116,8 @@ class DecoderService : public Stage, public v1::Decoder::CallbackService {
   double seconds_without_progress() const override {
     return engine_.heartbeat().seconds_without_progress();
   }
+
+  absl::Status fault() const override { return backend_.status(); }
 
   grpc::ServerUnaryReactor* Describe(grpc::CallbackServerContext* context,
                                      const v1::DescribeRequest* /*request*/,
@@ -136,6 +138,7 @@ class DecoderService : public Stage, public v1::Decoder::CallbackService {
  private:
   const v1::ModelInfo info_;
   const DecoderRecipe recipe_;
+  const Backend& backend_;
   Engine engine_;
 };
 
@@ -145,7 +148,7 @@ class DecoderService : public Stage, public v1::Decoder::CallbackService {
 absl::StatusOr<std::unique_ptr<Stage>> MakeDecoderService(const Model& model, Backend& backend,
                                                           const DecoderOptions& options) {
   ASSIGN_OR_RETURN(const decoder::MemoryPlan plan,
-                   decoder::PlanMemory(model, options.limits, MemoryLimit()));
+                   decoder::PlanMemory(model, options.limits, backend));
   Model limited = model;
   DecoderRecipe& recipe = limited.recipe.decoder;
   if (!options.limits.max_context && plan.context_length < recipe.context_length) {
@@ -163,7 +166,7 @@ absl::StatusOr<std::unique_ptr<Stage>> MakeDecoderService(const Model& model, Ba
   if (options.warm_up) {
     RETURN_IF_ERROR(decoder::WarmUp(recipe, plan.scheduler, *runner));
   }
-  return std::make_unique<decoder::DecoderService>(std::move(info), recipe, plan.scheduler,
+  return std::make_unique<decoder::DecoderService>(std::move(info), recipe, plan.scheduler, backend,
                                                    std::move(runner));
 }
 

@@ -16,11 +16,11 @@ struct Heads {
 
 // One sequence from its first position. Its pages lie in the cache in reverse order.
 struct Sequence {
-  // Keys and values are ones that FP16 holds exactly, so `fast` has only FP32's error too.
+  // Its values are ones that FP16 holds exactly, so that `fast` need round none of them.
   Sequence(Random& random, Heads heads, int length, AttentionSpec spec)
       : heads(heads),
         spec(spec),
-        queries(random.Uniform(length, int64_t{heads.queries} * heads.dim)),
+        queries(random.Uniform(length, int64_t{heads.queries} * heads.dim).RoundedTo(DType::kF16)),
         keys(random.Uniform(length, int64_t{heads.kv} * heads.dim).RoundedTo(DType::kF16)),
         values(random.Uniform(length, keys.cols).RoundedTo(DType::kF16)),
         pages(DivideUp(length, kPageTokens)) {
@@ -65,8 +65,11 @@ struct Sequence {
 
 // The worst error in a mix of `seen` values below 1, if the magnitudes of a score's `terms` sum to
 // at most `score`. A score's error moves both its own weight and the sum of the weights.
-EachValue MixError(int64_t terms, double score, int64_t seen) {
-  return [=](int64_t, int64_t) { return (2 * (terms + 4) * score + 2 * seen + 8) * kRounding; };
+// Tensor cores take the weights in FP16.
+EachValue MixError(int64_t terms, double score, int64_t seen, bool tensor_cores = false) {
+  return [=](int64_t, int64_t) {
+    return (2 * (terms + 4) * score + 2 * seen + 8) * kRounding + (tensor_cores ? 0x1p-11 : 0);
+  };
 }
 
 TEST_P(BackendTest, PagedAttention) {
@@ -82,16 +85,71 @@ TEST_P(BackendTest, PagedAttention) {
                             {19, 1, 10}}) {
     for (const int window : {0, 1, 32, 45}) {
       const Sequence sequence(random_, heads, 70, {window, 3 / std::sqrt(1.0F * heads.dim)});
-      ASSERT_TRUE(MatchesReference(sequence, 1,
-                                   MixError(heads.dim, heads.dim * sequence.spec.score_scale, 70)))
+      ASSERT_TRUE(MatchesReference(
+          sequence, 1,
+          MixError(heads.dim, heads.dim * sequence.spec.score_scale, 70, tensor_cores())))
           << heads.queries << " heads of " << heads.dim << ", window " << window;
+    }
+  }
+}
+
+TEST_P(BackendTest, PagedAttentionAtTheEdgesOfPagesAndSplits) {
+  for (const Heads heads : {Heads{4, 2, 64}, {2, 1, 128}, {2, 1, 256}, {2, 1, 512}}) {
+    for (const int length : {1, 2, 31, 32, 33, 1024, 1025}) {
+      const int window = heads.dim == 256 ? 512 : 0;
+      const Sequence sequence(random_, heads, length, {window, 3 / std::sqrt(1.0F * heads.dim)});
+      // A decoding step, and the end of a prompt.
+      for (const int rows : {1, std::min(length, 17)}) {
+        ASSERT_TRUE(MatchesReference([&](Device& d) { return sequence(d, length - rows, rows); }, 1,
+                                     MixError(heads.dim, heads.dim * sequence.spec.score_scale,
+                                              length, tensor_cores() && rows > kSmallBatch)))
+            << "heads of " << heads.dim << ", " << rows << " rows of " << length;
+      }
+    }
+  }
+}
+
+TEST_P(BackendTest, PreparesHeadsAndStoresThem) {
+  for (const int64_t dim : {6, 70, 256}) {
+    const Sequence sequence(random_, {2, 2, static_cast<int>(dim)}, 35, {});
+    const Array weight = random_.Uniform(1, dim);
+    const Array table = random_.Uniform(35, dim);
+    const auto steps = [&](Device& d, bool norm, bool rope) {
+      return HeadSteps{sequence.heads.dim,
+                       norm ? std::optional(Norm{d.Put(weight), 0.1}) : std::nullopt,
+                       rope ? d.Put(table) : ConstView()};
+    };
+    const auto read = [](Device& d, ConstView x) {
+      return Array{x.rows(), x.cols(), Download(d.ops(), x).value()};
+    };
+    // Normalised values are below 4, and RoPE adds two of them.
+    const EachValue error = [&](int64_t, int64_t) { return 8.0 * (dim + 8) * kRounding; };
+    for (const auto& [norm, rope] : {std::pair{true, true}, {true, false}, {false, true}}) {
+      const Operation prepare = [&](Device& d) {
+        const TensorView x = d.PutPlain(sequence.keys.values, 2 * dim);
+        d.ops().PrepareHeads(steps(d, norm, rope), x);
+        return read(d, x);
+      };
+      ASSERT_TRUE(MatchesReference(prepare, 2, error)) << "heads of " << dim;
+
+      Device& d = device_;
+      const TensorView keys = d.PutPlain(sequence.keys.values, 2 * dim);
+      const TensorView values = d.PutPlain(sequence.values.values, 2 * dim);
+      KvCache& cache = sequence.MakeCache(d);
+      d.ops().PrepareAndStoreKv(steps(d, norm, rope), steps(d, !norm, false), keys, values,
+                                sequence.Place(d, 0, 35), cache);
+      Sequence prepared = sequence;
+      prepared.keys = read(d, keys);
+      prepared.values = read(d, values);
+      ASSERT_TRUE(HasSameBits(prepared.keys, prepare(d)));
+      ASSERT_TRUE(HasSameBits(sequence.Attend(d, 0, 35, cache), prepared(d)));
     }
   }
 }
 
 TEST_P(BackendTest, PagedAttentionTakesScoresWhoseExponentialsOverflow) {
   const Sequence sequence(random_, {2, 1, 4}, 130, {.score_scale = 300});
-  EXPECT_TRUE(MatchesReference(sequence, 1, MixError(4, 4 * 300, 130)));
+  EXPECT_TRUE(MatchesReference(sequence, 1, MixError(4, 4 * 300, 130, tensor_cores())));
 }
 
 TEST_P(BackendTest, TheCacheKeepsValuesAsThePrecisionSays) {
@@ -112,7 +170,7 @@ TEST_P(BackendTest, TheCacheKeepsValuesAsThePrecisionSays) {
 TEST_P(BackendTest, PagedAttentionIgnoresBatchAndThreads) {
   for (const Heads heads : {Heads{8, 1, 40}, {6, 2, 18}}) {
     const Sequence sequence(random_, heads, 110, {.window = 50});
-    EXPECT_TRUE(IgnoresBatchAndThreads(50, [&](Device& d, int64_t first, int64_t count) {
+    EXPECT_TRUE(IgnoresBatchOffTensorCores(50, [&](Device& d, int64_t first, int64_t count) {
       return sequence(d, 60 + first, count);
     }));
   }
@@ -133,8 +191,10 @@ TEST_P(BackendTest, PagedAttentionIsTheSameInChunksOfAnySizeOverStalePages) {
       for (int first = 0; first < 128; first += chunk) {
         const int count = std::min(chunk, 128 - first);
         sequence.Store(device_, first, count, cache);
-        ASSERT_TRUE(
-            HasSameBits(sequence.Attend(device_, first, count, cache), whole.Rows(first, count)))
+        const Array part = sequence.Attend(device_, first, count, cache);
+        ASSERT_TRUE(tensor_cores() && count <= 2 * kSmallBatch
+                        ? IsNear(part, whole.Rows(first, count), MixError(22, 22, 128, true))
+                        : HasSameBits(part, whole.Rows(first, count)))
             << "window " << window << ", chunks of " << chunk << ", from " << first;
       }
     }
@@ -163,7 +223,7 @@ TEST_P(BackendTest, PagedAttentionShowsNaNThatItSees) {
   for (Array Sequence::* operand : {&Sequence::queries, &Sequence::keys, &Sequence::values}) {
     Sequence sequence(random_, {2, 1, 6}, 90, {.window = 40});
     (sequence.*operand)(35, 2) = NAN;
-    EXPECT_TRUE(MatchesReference(sequence, 1, MixError(6, 6, 40)));
+    EXPECT_TRUE(MatchesReference(sequence, 1, MixError(6, 6, 40, tensor_cores())));
   }
 }
 

@@ -19,8 +19,9 @@ Array Attend(Device& d, const Array& queries, const Array& keys, const Array& va
 }
 
 TEST_P(BackendTest, FullAttention) {
-  for (const Sizes& s : {Sizes{1, 1, 1, 1, 2}, Sizes{13, 9, 3, 1, 96}, Sizes{25, 70, 4, 2, 17},
-                         Sizes{7, 130, 2, 2, 64}}) {
+  for (const Sizes& s :
+       {Sizes{1, 1, 1, 1, 2}, Sizes{13, 9, 3, 1, 96}, Sizes{25, 70, 4, 2, 17},
+        Sizes{7, 130, 2, 2, 64}, Sizes{3, 257, 4, 2, 8}, Sizes{2, 700, 3, 3, 132}}) {
     // Inputs that BF16 holds exactly, so that only the probabilities can be rounded to it.
     const auto make = [&](int64_t rows, int64_t heads) {
       return random_.Uniform(rows, heads * s.head_dim).RoundedTo(DType::kBF16);
@@ -30,8 +31,9 @@ TEST_P(BackendTest, FullAttention) {
     const Array values = make(s.keys, s.kv_heads);
     // An error in a score is a relative error in its probability, and values are below 1.
     const double score_error = (s.head_dim + 1.0) * s.head_dim * kRounding;
-    const double error =
-        score_error + (s.keys + 16) * kRounding + (GetParam().bf16_products ? 0x1p-8 : 0);
+    // cuDNN rounds the result too.
+    const int bf16_roundings = tensor_cores() ? 2 : (GetParam().bf16_products ? 1 : 0);
+    const double error = score_error + (s.keys + 16) * kRounding + bf16_roundings * 0x1p-8;
     ASSERT_TRUE(
         MatchesReference([&](Device& d) { return Attend(d, queries, keys, values, s.head_dim); }, 0,
                          [&](int64_t, int64_t) { return error; }));

@@ -88,6 +88,40 @@ TEST_P(BackendTest, MatMulHasOnlyFp32ErrorOnInputsThatNeedNoRounding) {
   }
 }
 
+// Enough rows for a GPU's library, and the second too many outputs for its working memory.
+TEST_P(BackendTest, MatMulOfManyRowsRoundsWeightsToBf16AtMost) {
+  for (const DType type : kAllDTypes) {
+    for (const Size& size : {Size{33, 21, 45}, {35, type == DType::kQ4_K ? 2100 : 70, 256}}) {
+      const int64_t inputs = RoundUp(size.inputs, BlockValues(type));
+      const Product product{.x = ExactInputs(random_, type, size.rows, inputs),
+                            .weights = random_.AnyWeights(type, size.outputs, inputs),
+                            .bias = random_.Uniform(1, size.outputs),
+                            .multiplier = random_.Uniform(size.rows, size.outputs)};
+      Product expected = product;
+      if (tensor_cores()) expected.weights = Weights::Nearest(DType::kBF16, product.weights.values);
+      const Array errors =
+          SumErrors(product.x, Array::Filled(size.rows, inputs, 0), product.weights.values);
+      ASSERT_TRUE(
+          IsNear(product(device_), expected(reference_),
+                 [&](int64_t row, int64_t col) { return errors(row, col) + 2 * kRounding; }))
+          << Name(type) << ", outputs " << size.outputs;
+    }
+  }
+}
+
+// Such a result can be written by a library as it is.
+TEST_P(BackendTest, MatMulOfVeryManyRowsIntoAlignedMemory) {
+  const Array x = ExactInputs(random_, DType::kBF16, 4200, 20);
+  const Weights weights = random_.AnyWeights(DType::kBF16, 4, 20);
+  const Operation multiply = [&](Device& d) {
+    const TensorView y = d.PutPlain(std::vector<float>(x.rows * 4, NAN), 4);
+    d.ops().MatMul(d.Put(x), {d.Pack(weights)}, y);
+    return Array{x.rows, 4, Download(d.ops(), y).value()};
+  };
+  EXPECT_TRUE(
+      MatchesReference(multiply, 1, SumErrors(x, Array::Filled(x.rows, 20, 0), weights.values)));
+}
+
 TEST_P(BackendTest, MatMulRoundsLittleOverAFullSizeRow) {
   // Equal terms round alike, so one running sum would be out by some 2,000 roundings.
   constexpr int kInputs = 12288;
@@ -144,7 +178,7 @@ TEST_P(BackendTest, MatMulIgnoresBatchAndThreads) {
                           .bias = random_.Uniform(1, 270),
                           .activation = Activation::kGelu,
                           .multiplier = random_.Uniform(41, 270)};
-    EXPECT_TRUE(IgnoresBatchAndThreads(41, product)) << Name(type);
+    EXPECT_TRUE(IgnoresBatchOffTensorCores(41, product)) << Name(type);
   }
 }
 
@@ -223,8 +257,10 @@ TEST_P(BackendTest, Conv2d) {
 
 TEST_P(BackendTest, Conv2dOfAnImageTooLargeToUnfoldAtOnce) {
   const ConvShape shape = {{67, 3, 1, 1, 1}, {61, 3, 1, 1, 1}};
-  const Array x = random_.Uniform(shape.outputs(), 33);
-  const Weights weights = random_.AnyWeights(DType::kF32, 2, shape.taps() * 33);
+  // Values that tensor cores hold exactly.
+  const Array x = random_.Uniform(shape.outputs(), 33).RoundedTo(DType::kBF16);
+  const Weights weights =
+      Weights::Nearest(DType::kF32, random_.Uniform(2, shape.taps() * 33).RoundedTo(DType::kBF16));
   const Operation convolve = [&](Device& d) { return Convolve(d, x, shape, weights, {}); };
   const int64_t terms = weights.values.cols;
   const Array errors =

@@ -1,7 +1,11 @@
 #include "tests/common/backend/subjects.h"
 
+#include <cstdlib>
+
 #include "absl/strings/str_cat.h"
 #include "common/backend/cpu/cpu_backend.h"
+#include "common/backend/devices/cuda_plugin.h"
+#include "common/backend/devices/device.h"
 #include "hwy/targets.h"
 
 namespace plexus {
@@ -16,12 +20,31 @@ Subject CpuSubject(int64_t target, std::string_view mode, Precision precision, b
     CHECK(backend->Describe().starts_with(absl::StrCat("cpu ", hwy::TargetName(target), " ")));
     return backend;
   };
-  return {absl::StrCat("Cpu_", hwy::TargetName(target), "_", mode), precision, bf16_products, make};
+  return {absl::StrCat("Cpu_", hwy::TargetName(target), "_", mode), precision, bf16_products, false,
+          make};
+}
+
+std::string Variable(const char* name) {
+  const char* value = std::getenv(name);
+  return value == nullptr ? "" : value;
+}
+
+Subject CudaSubject(int ordinal, std::string_view mode, Precision precision) {
+  const auto make = [=](int threads) {
+    // With so little working memory, the larger tests go in parts.
+    return OpenCuda(Variable("PLEXUS_CUDA_PLUGIN"), {ordinal, precision, threads, 1 << 20}).value();
+  };
+  return {absl::StrCat("Cuda_", mode), precision, false, precision == Precision::kFast, make};
 }
 
 }  // namespace
 
 std::vector<Subject> AllSubjects() {
+  if (const auto device = DeviceName::Parse(Variable("PLEXUS_DEVICE"));
+      device.ok() && device->kind == DeviceName::Kind::kCuda) {
+    return {CudaSubject(device->ordinal, "Exact", Precision::kExact),
+            CudaSubject(device->ordinal, "Fast", Precision::kFast)};
+  }
   std::vector<Subject> subjects;
   for (const int64_t target : hwy::SupportedAndGeneratedTargets()) {
     subjects.push_back(CpuSubject(target, "Exact", Precision::kExact, false));

@@ -11,18 +11,23 @@
 
 namespace plexus {
 
+inline constexpr int kSmallBatch = 8;
+
 // One back end, set up in one way.
 struct Subject {
   std::string name;
   Precision precision;
   // Whether it rounds activations to BF16 for BF16 weights.
   bool bf16_products;
+  // Whether it may round the operands of more than kSmallBatch rows to 16 bits.
+  bool tensor_cores;
   std::function<std::unique_ptr<Backend>(int threads)> make;
 };
 
 inline void PrintTo(const Subject& subject, std::ostream* out) { *out << subject.name; }
 
-// Everything that this machine can run. A back end joins the whole suite by being listed here.
+// Every set of CPU kernels that this machine can run or, if PLEXUS_DEVICE names a GPU, that in both
+// precisions. PLEXUS_CUDA_PLUGIN is as for the program.
 std::vector<Subject> AllSubjects();
 
 }  // namespace plexus

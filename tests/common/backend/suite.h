@@ -27,6 +27,8 @@ class BackendTest : public testing::TestWithParam<Subject> {
 
   bool fast() const { return GetParam().precision == Precision::kFast; }
 
+  bool tensor_cores() const { return GetParam().tensor_cores; }
+
   // Whether each value is within its tolerance, plus `roundings` roundings of the value itself.
   testing::AssertionResult MatchesReference(const Operation& operation, int roundings,
                                             const EachValue& tolerance = nullptr);
@@ -36,6 +38,10 @@ class BackendTest : public testing::TestWithParam<Subject> {
 
   // Whether a row has the same bits whatever other rows and threads there are. `rows` is over 32.
   testing::AssertionResult IgnoresBatchAndThreads(int64_t rows, const PartialOperation& operation);
+
+  // The same for an operation that may use tensor cores, which promise that only of small batches.
+  testing::AssertionResult IgnoresBatchOffTensorCores(int64_t rows,
+                                                      const PartialOperation& operation);
 
   Random random_;
   Device device_;

@@ -1,0 +1,14 @@
+#pragma once
+
+#include <limits>
+
+namespace plexus {
+
+inline constexpr float kInfinity = std::numeric_limits<float>::infinity();
+
+struct Bounds {
+  float min = -kInfinity;
+  float max = kInfinity;
+};
+
+}  // namespace plexus

@@ -1,0 +1,87 @@
+#include "common/backend/cuda/cuda_backend.h"
+
+#include <bit>
+#include <utility>
+
+namespace plexus::cuda {
+namespace {
+
+// Raise this with any change to the kernels that changes a bit of any result.
+constexpr int kKernelVersion = 1;
+
+// Weights are widened once a step, which takes as long as multiplying several hundred rows.
+constexpr int kStepTokens = 2048;
+
+}  // namespace
+
+CudaBackend::CudaBackend(Card card, const CudaOptions& options)
+    : card_(std::move(card)), options_(options), stream_(options.ordinal, card_.processors) {}
+
+absl::StatusOr<std::unique_ptr<Backend>> CudaBackend::Make(const Card& card,
+                                                           const CudaOptions& options) {
+  std::unique_ptr<CudaBackend> made(new CudaBackend(card, options));
+  const int64_t size = options.scratch_bytes;
+  for (const auto& [scratch, bytes] : {std::pair{&made->inputs_, size},
+                                       {&made->weights_, size},
+                                       {&made->sums_, size},
+                                       {&made->patches_, size / 2},
+                                       {&made->workspace_, size / 2}}) {
+    ASSIGN_OR_RETURN(std::shared_ptr<std::byte> memory, made->stream_.Allocate(bytes));
+    *scratch = Scratch(std::move(memory), bytes);
+  }
+  if (made->fast()) {
+    made->blas_ = std::make_unique<Blas>(made->stream_, made->workspace_.bytes());
+    made->dnn_ = std::make_unique<Dnn>(made->stream_, made->workspace_.bytes());
+  }
+  RETURN_IF_ERROR(made->status());
+  return made;
+}
+
+std::string CudaBackend::Describe() const {
+  return absl::StrFormat("cuda %s sm_%d %s, runtime %d, kernels %d", card_.name, card_.architecture,
+                         fast() ? "fast" : "exact", CUDART_VERSION, kKernelVersion);
+}
+
+DeviceFacts CudaBackend::Facts() {
+  DeviceFacts facts{.step_tokens = kStepTokens,
+                    .bytes_per_second = card_.bytes_per_second,
+                    .captured_launches = stream_.captured_nodes(),
+                    .captured_weight_bytes = captured_weight_bytes_};
+  size_t free = 0;
+  size_t total = 0;
+  // With shared memory the runtime counts the system's file cache as used.
+  if (!card_.shares_host_memory && stream_.Enter() &&
+      stream_.Check("measuring memory", cudaMemGetInfo(&free, &total))) {
+    facts.free_bytes = free;
+  }
+  return facts;
+}
+
+absl::StatusOr<std::shared_ptr<std::byte>> CudaBackend::Allocate(size_t bytes) {
+  ASSIGN_OR_RETURN(std::shared_ptr<std::byte> memory, stream_.Allocate(bytes));
+  stream_.Zero(memory.get(), bytes);
+  return memory;
+}
+
+void CudaBackend::UploadBytes(std::span<const std::byte> host, void* device) {
+  stream_.Upload(host, device);
+}
+
+absl::Status CudaBackend::DownloadBytes(const void* device, std::span<std::byte> host) {
+  stream_.Download(device, host);
+  return status();
+}
+
+std::function<void()> CudaBackend::Capture(std::function<void()> work) {
+  weight_bytes_ = 0;
+  std::function<void()> replay = stream_.Capture(work);
+  captured_weight_bytes_ = weight_bytes_;
+  return replay;
+}
+
+// The products' tiles have one, four or eight rows.
+int CudaBackend::CapturedRows(int rows) const {
+  return rows <= 8 ? std::bit_ceil<unsigned>(rows) : RoundUp(rows, 8);
+}
+
+}  // namespace plexus::cuda

@@ -1,0 +1,152 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+
+#include "common/backend/backend.h"
+#include "common/backend/cuda/blas.h"
+#include "common/backend/cuda/dnn.h"
+#include "common/backend/cuda/kernels/attention.h"
+#include "common/backend/cuda/kernels/products.h"
+#include "common/backend/cuda/stream.h"
+#include "common/backend/plugin.h"
+
+namespace plexus::cuda {
+
+// What the runtime says of a device.
+struct Card {
+  std::string name;
+  int architecture = 0;  // 90 for sm_90.
+  int processors = 0;
+  bool shares_host_memory = false;
+  double bytes_per_second = 0;
+};
+
+// Working memory on the device. It never moves, so captured graphs stay valid, and an operation
+// that needs more goes in parts.
+class Scratch {
+ public:
+  Scratch() = default;
+  Scratch(std::shared_ptr<std::byte> memory, int64_t bytes)
+      : memory_(std::move(memory)), bytes_(bytes) {}
+
+  std::span<std::byte> bytes() const { return {memory_.get(), static_cast<size_t>(bytes_)}; }
+
+  template <typename T>
+  int64_t MostRows(int64_t cols) const {
+    return bytes_ / (cols * sizeof(T));
+  }
+
+  template <typename T>
+  View<T> Take(int64_t rows, int64_t cols) const {
+    CHECK_LE(rows, MostRows<T>(cols));
+    return {reinterpret_cast<T*>(memory_.get()), rows, cols};
+  }
+
+ private:
+  std::shared_ptr<std::byte> memory_;
+  int64_t bytes_ = 0;
+};
+
+// Calls `part(first, count)` for runs of at most `most` that cover [0, total).
+template <typename Part>
+void InParts(int64_t total, int64_t most, const Part& part) {
+  CHECK_GT(most, 0);
+  for (int64_t first = 0; first < total; first += most) part(first, std::min(most, total - first));
+}
+
+inline DeviceNorm OnDevice(const Norm& norm) {
+  return {norm.weight, norm.epsilon, norm.clip, norm.activation};
+}
+
+// `exact` runs only our own kernels, and a row has the same bits in any batch. In `fast`, large
+// batches go to tensor cores, which round their operands, so a row depends on its batch's size.
+class CudaBackend : public Backend {
+ public:
+  static absl::StatusOr<std::unique_ptr<Backend>> Make(const Card& card,
+                                                       const CudaOptions& options);
+
+  // cuda_backend.cc
+  std::string Describe() const override;
+  absl::Status status() const override { return stream_.status(); }
+  DeviceFacts Facts() override;
+  absl::StatusOr<std::shared_ptr<std::byte>> Allocate(size_t bytes) override;
+  void UploadBytes(std::span<const std::byte> host, void* device) override;
+  absl::Status DownloadBytes(const void* device, std::span<std::byte> host) override;
+  std::function<void()> Capture(std::function<void()> work) override;
+  int CapturedRows(int rows) const override;
+
+  // products.cc
+  absl::StatusOr<std::unique_ptr<Matrix>> Pack(const MatrixSource& source) override;
+  void GatedMatMul(ConstView x, const Linear& linear, Activation activation, ConstView multiplier,
+                   TensorView y) override;
+  void Conv2d(ConstView x, const ConvShape& shape, const Linear& linear, TensorView y) override;
+  void DepthwiseConv2d(ConstView x, const ConvShape& shape, ConstView weight,
+                       TensorView y) override;
+  void Embed(IndexView ids, const Matrix& table, float scale, TensorView y) override;
+
+  // rows.cc
+  void GatherRows(ConstView x, IndexView indices, TensorView y) override;
+  void Copy(ConstView x, TensorView y) override;
+  void RmsNorm(ConstView x, const Norm& norm, TensorView y) override;
+  void AddRmsNorm(ConstView x, const Norm& norm, TensorView y) override;
+  void LayerNorm(ConstView x, const Norm& norm, TensorView y) override;
+  void CumulativeNorm(ConstView x, const Norm& norm, TensorView y) override;
+  void MatchMagnitude(ConstView target, float floor, TensorView x) override;
+  void SparseGate(float deviations, Activation activation, ConstView multiplier,
+                  TensorView x) override;
+  void PredictPlanes(ConstView x, ConstView coefficients, TensorView y) override;
+  void CorrectPlanes(ConstView activated, ConstView coefficients, int active,
+                     TensorView x) override;
+  void Scale(float factor, TensorView x) override;
+  void ScaleColumns(ConstView x, ConstView factors, TensorView y) override;
+  void AddScaled(ConstView x, float factor, TensorView y) override;
+  void Activate(Activation activation, TensorView x) override;
+  void SoftCap(float cap, TensorView x) override;
+  void Sample(ConstView logits, const SampleInputs& inputs, View<SampleResult> results) override;
+
+  // attention.cc
+  absl::StatusOr<std::unique_ptr<KvCache>> MakeKvCache(int pages, int heads, int head_dim) override;
+  void RopeTable(IndexView positions, ConstView frequencies, TensorView table) override;
+  void Rope(ConstView table, int run, TensorView x) override;
+  void PrepareHeads(const HeadSteps& steps, TensorView x) override;
+  void StoreKv(ConstView keys, ConstView values, const PagedRows& rows, KvCache& cache) override;
+  void PrepareAndStoreKv(const HeadSteps& key_steps, const HeadSteps& value_steps, TensorView keys,
+                         TensorView values, const PagedRows& rows, KvCache& cache) override;
+  void PagedAttention(ConstView queries, const KvCache& cache, const PagedRows& rows,
+                      const AttentionSpec& spec, TensorView y) override;
+  void LocalAttention(ConstView queries, ConstView keys, ConstView values,
+                      const LocalAttentionSpec& spec, TensorView y) override;
+  void FullAttention(ConstView queries, ConstView keys, ConstView values,
+                     const FullAttentionSpec& spec, TensorView y) override;
+
+ private:
+  CudaBackend(Card card, const CudaOptions& options);
+
+  bool fast() const { return options_.precision == Precision::kFast; }
+
+  void MultiplyWithBlas(ConstView x, const Linear& linear, Activation activation,
+                        ConstView multiplier, TensorView y);
+  // These two return false, having done nothing, if cuDNN or the working memory will not do.
+  bool ConvolveWithDnn(ConstView x, const ConvShape& shape, const Linear& linear, TensorView y);
+  bool AttendWithDnn(ConstView queries, ConstView keys, ConstView values,
+                     const FullAttentionSpec& spec, TensorView y);
+  void AttendInSplits(const Attention& attention);
+
+  const Card card_;
+  const CudaOptions options_;
+  Stream stream_;
+  Scratch inputs_;
+  Scratch weights_;
+  Scratch sums_;
+  Scratch patches_;
+  Scratch workspace_;  // The libraries'.
+  // Only in `fast`.
+  std::unique_ptr<Blas> blas_;
+  std::unique_ptr<Dnn> dnn_;
+  // Of the products since the last capture began, and of those in it.
+  int64_t weight_bytes_ = 0;
+  int64_t captured_weight_bytes_ = 0;
+};
+
+}  // namespace plexus::cuda

@@ -1,0 +1,85 @@
+#include "common/backend/cuda/kernels/rows.h"
+
+#include "common/backend/cuda/cuda_backend.h"
+#include "common/backend/cuda/kernels/sample.h"
+
+namespace plexus::cuda {
+
+void CudaBackend::GatherRows(ConstView x, IndexView indices, TensorView y) {
+  CHECK(x.cols() == y.cols() && indices.rows() == y.rows());
+  stream_.Run(kernels::GatherRows, x, indices, y);
+}
+
+void CudaBackend::Copy(ConstView x, TensorView y) {
+  CHECK(x.rows() == y.rows() && x.cols() == y.cols());
+  stream_.Run(kernels::Copy, x, y);
+}
+
+void CudaBackend::RmsNorm(ConstView x, const Norm& norm, TensorView y) {
+  stream_.Run(kernels::RmsNorm, x, OnDevice(norm), y);
+}
+
+void CudaBackend::AddRmsNorm(ConstView x, const Norm& norm, TensorView y) {
+  stream_.Run(kernels::AddRmsNorm, x, OnDevice(norm), y);
+}
+
+void CudaBackend::LayerNorm(ConstView x, const Norm& norm, TensorView y) {
+  stream_.Run(kernels::LayerNorm, x, OnDevice(norm), y);
+}
+
+void CudaBackend::CumulativeNorm(ConstView x, const Norm& norm, TensorView y) {
+  float2* moments = sums_.Take<float2>(x.rows(), 1).data();
+  stream_.Run(kernels::MeasureRows, x, moments);
+  stream_.Run(kernels::AccumulateMoments, x.rows(), norm.epsilon, moments);
+  stream_.Run(kernels::Standardize, x, moments, OnDevice(norm), y);
+}
+
+void CudaBackend::MatchMagnitude(ConstView target, float floor, TensorView x) {
+  stream_.Run(kernels::MatchMagnitude, target, floor, x);
+}
+
+void CudaBackend::SparseGate(float deviations, Activation activation, ConstView multiplier,
+                             TensorView x) {
+  stream_.Run(kernels::SparseGate, deviations, activation, multiplier, x);
+}
+
+void CudaBackend::PredictPlanes(ConstView x, ConstView coefficients, TensorView y) {
+  CHECK_LE(coefficients.cols(), kMaxPlanes * kMaxPlanes);
+  stream_.Run(kernels::PredictPlanes, x, coefficients, y);
+}
+
+void CudaBackend::CorrectPlanes(ConstView activated, ConstView coefficients, int active,
+                                TensorView x) {
+  CHECK_EQ(coefficients.cols() * activated.cols(), x.cols());
+  stream_.Run(kernels::CorrectPlanes, activated, coefficients, active, x);
+}
+
+void CudaBackend::Scale(float factor, TensorView x) { stream_.Run(kernels::Scale, factor, x); }
+
+void CudaBackend::ScaleColumns(ConstView x, ConstView factors, TensorView y) {
+  stream_.Run(kernels::ScaleColumns, x, factors, y);
+}
+
+void CudaBackend::AddScaled(ConstView x, float factor, TensorView y) {
+  stream_.Run(kernels::AddScaled, x, factor, y);
+}
+
+void CudaBackend::Activate(Activation activation, TensorView x) {
+  stream_.Run(kernels::Activate, activation, x);
+}
+
+void CudaBackend::SoftCap(float cap, TensorView x) { stream_.Run(kernels::SoftCap, cap, x); }
+
+void CudaBackend::Sample(ConstView logits, const SampleInputs& inputs, View<SampleResult> results) {
+  if (logits.empty()) return;
+  const int64_t size = logits.cols();
+  InParts(logits.rows(), sums_.MostRows<float>(size), [&](int64_t first, int64_t count) {
+    const auto part = [&](auto view) { return view.empty() ? view : view.Rows(first, count); };
+    stream_.Run(kernels::Sample,
+                Sampling{part(logits), part(inputs.settings), part(inputs.changes),
+                         part(inputs.masks), part(results), sums_.Take<float>(count, size),
+                         inputs_.Take<TokenId>(count, size)});
+  });
+}
+
+}  // namespace plexus::cuda

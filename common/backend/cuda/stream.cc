@@ -1,0 +1,118 @@
+#include "common/backend/cuda/stream.h"
+
+#include <algorithm>
+
+#include "common/base/integers.h"
+
+namespace plexus::cuda {
+namespace {
+
+constexpr size_t kPinnedBytes = 32 << 20;
+
+}  // namespace
+
+Stream::Stream(int device, int processors) : device_(device), processors_(processors) {
+  if (!Enter()) return;
+  cudaStream_t stream = nullptr;
+  Check("creating a stream", cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking));
+  stream_.reset(stream);
+  void* pinned = nullptr;
+  Check("pinning host memory", cudaHostAlloc(&pinned, kPinnedBytes, cudaHostAllocDefault));
+  pinned_.reset(pinned);
+}
+
+Stream::~Stream() { Wait(); }
+
+absl::Status Stream::status() const {
+  const std::scoped_lock lock(mutex_);
+  return status_;
+}
+
+bool Stream::Check(std::string_view what, cudaError_t error) {
+  if (error != cudaSuccess) Fail(what, cudaGetErrorString(error));
+  return error == cudaSuccess;
+}
+
+void Stream::Fail(std::string_view what, std::string_view cause) {
+  const std::scoped_lock lock(mutex_);
+  status_.Update(
+      absl::InternalError(absl::StrFormat("cuda:%d failed in %s: %s", device_, what, cause)));
+}
+
+bool Stream::Enter() { return Check("being selected", cudaSetDevice(device_)) && status().ok(); }
+
+absl::StatusOr<std::shared_ptr<std::byte>> Stream::Allocate(size_t bytes) {
+  if (!Enter()) return status();
+  void* memory = nullptr;
+  const cudaError_t error = cudaMalloc(&memory, std::max<size_t>(bytes, 1));
+  if (error == cudaErrorMemoryAllocation) {
+    cudaGetLastError();  // Or a library would take it for its own.
+    return absl::ResourceExhaustedError(absl::StrFormat(
+        "cuda:%d is out of memory: could not reserve %.1f MB", device_, bytes / 1e6));
+  }
+  if (!Check("allocating memory", error)) return status();
+  return std::shared_ptr<std::byte>(static_cast<std::byte*>(memory), [this](std::byte* start) {
+    Wait();
+    cudaFree(start);
+  });
+}
+
+void Stream::Zero(void* device, size_t bytes) {
+  if (Enter()) Check("zeroing memory", cudaMemsetAsync(device, 0, bytes, handle()));
+}
+
+void Stream::Upload(std::span<const std::byte> host, void* device) {
+  for (size_t done = 0; done < host.size();) {
+    const size_t count = std::min(host.size() - done, kPinnedBytes);
+    if (pinned_in_use_ + count > kPinnedBytes) Wait();
+    if (!Enter()) return;
+    std::byte* staged = static_cast<std::byte*>(pinned_.get()) + pinned_in_use_;
+    std::copy_n(&host[done], count, staged);
+    pinned_in_use_ += RoundUp(count, 64);
+    Check("an upload", cudaMemcpyAsync(static_cast<std::byte*>(device) + done, staged, count,
+                                       cudaMemcpyHostToDevice, handle()));
+    done += count;
+  }
+}
+
+void Stream::Download(const void* device, std::span<std::byte> host) {
+  if (host.empty()) Wait();
+  for (size_t done = 0; done < host.size() && Enter(); done += kPinnedBytes) {
+    const size_t count = std::min(host.size() - done, kPinnedBytes);
+    // Uploads from the same memory are ahead of this in the stream.
+    Check("a download", cudaMemcpyAsync(pinned_.get(), static_cast<const std::byte*>(device) + done,
+                                        count, cudaMemcpyDeviceToHost, handle()));
+    Wait();
+    std::copy_n(static_cast<const std::byte*>(pinned_.get()), count, &host[done]);
+  }
+}
+
+void Stream::Wait() {
+  Enter();
+  if (stream_) Check("running kernels", cudaStreamSynchronize(handle()));
+  pinned_in_use_ = 0;
+}
+
+std::function<void()> Stream::Capture(const std::function<void()>& work) {
+  constexpr char kWhat[] = "capturing a graph";
+  const auto nothing = [] {};
+  if (!Enter() || !Check(kWhat, cudaStreamBeginCapture(handle(), cudaStreamCaptureModeRelaxed))) {
+    return nothing;
+  }
+  work();
+  cudaGraph_t graph = nullptr;
+  if (!Check(kWhat, cudaStreamEndCapture(handle(), &graph))) return nothing;
+  const Owned<cudaGraph_t, cudaGraphDestroy> recorded(graph);
+  size_t nodes = 0;
+  cudaGraphExec_t ready = nullptr;
+  if (!Check(kWhat, cudaGraphGetNodes(graph, nullptr, &nodes)) ||
+      !Check(kWhat, cudaGraphInstantiateWithFlags(&ready, graph, 0))) {
+    return nothing;
+  }
+  captured_nodes_ = nodes;
+  return [this, executable = std::shared_ptr<CUgraphExec_st>(ready, cudaGraphExecDestroy)] {
+    if (Enter()) Check("launching a graph", cudaGraphLaunch(executable.get(), handle()));
+  };
+}
+
+}  // namespace plexus::cuda

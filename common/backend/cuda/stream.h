@@ -1,0 +1,74 @@
+#pragma once
+
+#include <cstddef>
+#include <functional>
+#include <memory>
+#include <mutex>
+#include <span>
+#include <string_view>
+
+#include "common/backend/cuda/kernels/operands.h"
+#include "common/base/status.h"
+
+namespace plexus::cuda {
+
+// Owns a handle of a C library, which `kDestroy` releases.
+template <auto kDestroy>
+struct Destroy {
+  void operator()(auto* handle) const { kDestroy(handle); }
+};
+template <typename Handle, auto kDestroy>
+using Owned = std::unique_ptr<std::remove_pointer_t<Handle>, Destroy<kDestroy>>;
+
+// One device's queue of work, its memory, and its first failure, after which nothing more runs. Any
+// thread may use it, one at a time, but status() is thread-safe.
+class Stream {
+ public:
+  // Check status() afterwards.
+  Stream(int device, int processors);
+  ~Stream();
+
+  absl::Status status() const;
+
+  // Returns whether `error` is none. Otherwise keeps it, with `what` failed.
+  bool Check(std::string_view what, cudaError_t error);
+  void Fail(std::string_view what, std::string_view cause);
+
+  // Binds the calling thread to the device. False after a failure.
+  bool Enter();
+  cudaStream_t handle() const { return stream_.get(); }
+
+  // Calls one of the functions in `kernels`.
+  template <typename Launcher, typename... Arguments>
+  void Run(Launcher launcher, const Arguments&... arguments) {
+    if (!Enter()) return;
+    Check("launching a kernel", launcher(Queue{handle(), processors_}, arguments...));
+  }
+
+  // Not zeroed. Running out is no failure of the device.
+  absl::StatusOr<std::shared_ptr<std::byte>> Allocate(size_t bytes);
+  void Zero(void* device, size_t bytes);
+
+  // Both go through pinned memory. An upload waits only when that is full.
+  void Upload(std::span<const std::byte> host, void* device);
+  void Download(const void* device, std::span<std::byte> host);
+  void Wait();
+
+  // Records what `work` launches as a graph, and returns a function that launches that.
+  std::function<void()> Capture(const std::function<void()>& work);
+  // Kernels, copies and fills in the graph last captured.
+  int64_t captured_nodes() const { return captured_nodes_; }
+
+ private:
+  const int device_;
+  const int processors_;
+  Owned<cudaStream_t, cudaStreamDestroy> stream_;
+  Owned<void*, cudaFreeHost> pinned_;
+  size_t pinned_in_use_ = 0;
+  int64_t captured_nodes_ = 0;
+
+  mutable std::mutex mutex_;
+  absl::Status status_;
+};
+
+}  // namespace plexus::cuda

@@ -1,0 +1,12 @@
+#pragma once
+
+#include "common/backend/backend.h"
+#include "common/tensor/precision.h"
+
+namespace plexus {
+
+// Runs every operation once on small operands, in each of the ways that a GPU has for it, and
+// compares with the reference. The error names the first that differs.
+absl::Status CheckAgainstReference(Backend& backend, Precision precision);
+
+}  // namespace plexus

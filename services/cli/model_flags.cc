@@ -1,0 +1,76 @@
+#include "services/cli/model_flags.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "common/checkpoint/hub/locate.h"
+#include "services/cli/options.h"
+
+namespace plexus::cli {
+
+absl::StatusOr<NamedModel> FindModel(const ModelFlags& flags) {
+  ASSIGN_OR_RETURN(const LocatedModel located, LocateModel(flags.model));
+  ModelOptions options = flags.options;
+  if (!options.projector) options.projector = located.projector;
+  ASSIGN_OR_RETURN(Model model, OpenModel(located.path, options));
+  return NamedModel{located.name, std::move(model)};
+}
+
+DeviceOptions DeviceOptionsOf(const ModelFlags& flags) {
+  return {flags.device.value_or(DeviceName()), flags.cuda_plugin, flags.options.precision,
+          flags.threads};
+}
+
+void AddModelName(CLI::App& command, std::string& model, bool required) {
+  const char* help = "A folder, a GGUF file, or a Hugging Face id: org/name[:Q4_K_M][@revision]";
+  command.add_option("--model", model, help)->required(required);
+}
+
+void AddModelOptions(CLI::App& command, ModelFlags& flags) {
+  const auto set_projector = [&flags](const std::string& path) {
+    flags.options.projector = path == "none" ? "" : path;
+  };
+  command.add_option_function<std::string>(
+      "--mmproj", set_projector,
+      "A GGUF model's towers, or none; the default is the projector beside it");
+  AddChoice(command, "--precision", flags.options.precision,
+            {{"exact", Precision::kExact}, {"fast", Precision::kFast}},
+            "exact computes in FP32; fast, the default, in int8 or BF16");
+  AddChoice(command, "--quantize", flags.options.quantization,
+            {{"none", Quantization::kNone}, {"q8", Quantization::kQ8}, {"q4", Quantization::kQ4}},
+            "Convert the backbone's weights as they load");
+  const auto set_modalities = [&flags](const std::vector<std::string>& names) {
+    flags.options.audio = std::ranges::count(names, "audio") > 0;
+    flags.options.vision = std::ranges::count(names, "image") > 0;
+  };
+  command
+      .add_option_function<std::vector<std::string>>(
+          "--modalities", set_modalities, "What to load; the default is all the model has")
+      ->delimiter(',')
+      ->multi_option_policy(CLI::MultiOptionPolicy::TakeAll)
+      ->check(CLI::IsMember({"text", "audio", "image"}));
+}
+
+void AddThreads(CLI::App& command, ModelFlags& flags) {
+  AddCount(command, "--threads", flags.threads, 1, 1024, "Threads that do the work");
+}
+
+void AddDeviceFlags(CLI::App& command, ModelFlags& flags) {
+  const auto set_device = [&flags](const std::string& text) {
+    const absl::StatusOr<DeviceName> name = DeviceName::Parse(text);
+    if (!name.ok()) throw CLI::ValidationError("--device", std::string(name.status().message()));
+    flags.device = *name;
+  };
+  command.add_option_function<std::string>(
+      "--device", set_device,
+      "cpu, cuda or cuda:N; auto, the default, takes a GPU if there is one");
+  command.add_option("--cuda-plugin", flags.cuda_plugin,
+                     "The CUDA back end's file; the default is lib/libplexus_cuda.so");
+}
+
+void AddStepTokens(CLI::App& command, DecoderLimits& limits) {
+  AddCount(command, "--step-tokens", limits.step_tokens, 1, 16384,
+           "The most prompt tokens in one step; 128 on a CPU and 2048 on a GPU by default");
+}
+
+}  // namespace plexus::cli
