@@ -71,7 +71,22 @@ set(CMAKE_CUDA_COMPILER "${nvcc}" CACHE FILEPATH "nvcc")
 set(CMAKE_CUDA_COMPILER_LAUNCHER "${CMAKE_CXX_COMPILER_LAUNCHER}")
 set(CMAKE_CUDA_STANDARD 20)
 enable_language(CUDA)
-find_package(CUDAToolkit REQUIRED)
+# The plug-in names its own libraries, and is linked by our compiler, whichever nvcc uses.
+set(CMAKE_CUDA_RUNTIME_LIBRARY None)
+set(CMAKE_CUDA_IMPLICIT_LINK_DIRECTORIES "")
+set(CMAKE_CUDA_IMPLICIT_LINK_LIBRARIES "")
+
+# FindCUDAToolkit would mix in the libraries of any other toolkit on the machine.
+set(root "${CMAKE_CUDA_COMPILER_TOOLKIT_LIBRARY_ROOT}")
+foreach(name cublasLt cudart_static)
+  find_library(CUDA_${name}_FILE ${name} REQUIRED NO_DEFAULT_PATH
+               PATHS "${toolkit}/lib64" "${toolkit}/lib" "${root}/lib64" "${root}/lib" ${system})
+  add_library(CUDA::${name} UNKNOWN IMPORTED)
+  set_target_properties(CUDA::${name} PROPERTIES
+    IMPORTED_LOCATION "${CUDA_${name}_FILE}"
+    INTERFACE_INCLUDE_DIRECTORIES "${CMAKE_CUDA_TOOLKIT_INCLUDE_DIRECTORIES}")
+endforeach()
+target_link_libraries(CUDA::cudart_static INTERFACE Threads::Threads ${CMAKE_DL_LIBS} rt)
 
 # A system's cuDNN may lie among headers that would hide the compiler's own, so ours get a folder.
 file(GLOB headers "${CUDNN_INCLUDE_DIR}/cudnn*.h")

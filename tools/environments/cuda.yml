@@ -7,4 +7,4 @@ dependencies:
   - cuda-nvcc-impl=13.0.88
   - cuda-cuobjdump
   - libcublas-dev
-  - libcudnn-dev=9.19
+  - libcudnn-dev=9.20

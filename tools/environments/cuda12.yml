@@ -6,4 +6,4 @@ dependencies:
   - cuda-version=12.6
   - cuda-nvcc-impl=12.6.85
   - libcublas-dev
-  - cudnn=9.7
+  - libcudnn-dev=9.10

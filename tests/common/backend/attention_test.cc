@@ -77,6 +77,7 @@ TEST_P(BackendTest, PagedAttention) {
   for (const Heads heads : {Heads{1, 1, 2},
                             {4, 2, 30},
                             {9, 3, 64},
+                            {2, 1, 90},
                             {4, 1, 34},
                             {5, 1, 8},
                             {6, 1, 6},

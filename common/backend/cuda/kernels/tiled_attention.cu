@@ -12,7 +12,7 @@ namespace {
 
 constexpr int kWarps = 2;
 constexpr int kQueries = 16;
-constexpr int kLargestSlab = 256;  // What the registers hold.
+constexpr int kLargestSlab = 128;  // What the registers hold, on every architecture.
 
 // In the terms of MultiplyHalves.
 __device__ __forceinline__ int LaneG() { return Lane() / 4; }
@@ -32,7 +32,8 @@ class QueryTile {
       : attention_(attention),
         dims_(attention.cache.padded_dim()),
         kv_head_(static_cast<int>(blockIdx.y)),
-        first_dim_(static_cast<int>(blockIdx.z) * kSlab),
+        // The last slab may overlap the one before, and then both write the same values.
+        first_dim_(min(static_cast<int>(blockIdx.z) * kSlab, dims_ - kSlab)),
         queries_(Shared<uint4>(int64_t{Warp()} * kQueries * dims_ * 2) + Lane()) {
     // Each lane reads back only what it writes here.
 #pragma unroll
@@ -81,12 +82,14 @@ class QueryTile {
 #pragma unroll
     for (int q = 0; q < 2; ++q) {
       if (seen_[q].last < 0) continue;
-      float* y = attention_.y.row(Row(q)) + HeadStart(q);
+      const int first = first_dim_ + 2 * LaneT();
+      const int room = attention_.cache.head_dim - first;
+      float* y = attention_.y.row(Row(q)) + HeadStart(q) + first;
       const float factor = 1 / totals_[q];
 #pragma unroll
       for (int i = 0; i < kSlab / 4; ++i) {
-        const int dim = first_dim_ + i / 2 * 8 + 2 * LaneT() + i % 2;
-        if (dim < attention_.cache.head_dim) y[dim] = sums_[i / 2][2 * q + i % 2] * factor;
+        const int dim = i / 2 * 8 + i % 2;
+        if (dim < room) y[dim] = sums_[i / 2][2 * q + i % 2] * factor;
       }
     }
   }
@@ -159,11 +162,11 @@ class QueryTile {
       return (all.Has(first_key + i) ? 0xFFFFU : 0) | (all.Has(first_key + i + 1) ? 0xFFFF0000 : 0);
     };
     const uint4 mask = {pair(0), pair(2), pair(4), pair(6)};
-    const std::byte* values = attention_.cache.values(page, kv_head_);
+    const uint4* values = reinterpret_cast<const uint4*>(attention_.cache.values(page, kv_head_)) +
+                          (LaneT() * dims_ + first_dim_ + LaneG());
 #pragma unroll
     for (int n = 0; n < kSlab / 8; ++n) {
-      const int dim = min(first_dim_ + 8 * n, dims_ - 8) + LaneG();
-      const auto [a, b, c, d] = Load<uint4>(values, LaneT() * dims_ + dim);
+      const auto [a, b, c, d] = Load<uint4>(values, 8 * n);
       AddProduct(weights, {a & mask.x, b & mask.y, c & mask.z, d & mask.w}, sums_[n]);
     }
   }
@@ -180,7 +183,7 @@ class QueryTile {
 };
 
 template <int kSlab>
-__global__ void __launch_bounds__(kWarps* kWarpSize) AttendTile(const Attention attention) {
+__global__ void __launch_bounds__(kWarps* kWarpSize, 1) AttendTile(const Attention attention) {
   const Placement& place = attention.placement;
   int row = GridWarp() * kQueries / attention.sharing();
   const int last_row = (GridWarp() * kQueries + kQueries - 1) / attention.sharing();
@@ -206,11 +209,11 @@ __global__ void __launch_bounds__(kWarps* kWarpSize) AttendTile(const Attention 
   }
 }
 
-template <int kSlab = 64>
+template <int kSlab = kWarpSize>
 cudaError_t LaunchTiles(Queue queue, const Attention& attention) {
   const int dims = attention.cache.padded_dim();
   if constexpr (kSlab < kLargestSlab) {
-    if (dims > kSlab) return LaunchTiles<2 * kSlab>(queue, attention);
+    if (dims >= 2 * kSlab) return LaunchTiles<2 * kSlab>(queue, attention);
   }
   const int64_t queries = int64_t{attention.y.rows} * attention.sharing();
   return Launch(
