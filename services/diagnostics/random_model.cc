@@ -106,7 +106,7 @@ StoredTensor Invent(const std::shared_ptr<const Pool>& pool, std::string_view na
                     const Shape& shape) {
   StoredTensor tensor{.type = DType::kBF16, .shape = shape};
   int octaves = 0;
-  uint16_t kept = ~kSign;
+  uint16_t kept = kSign - 1;
   uint16_t set = name.ends_with("_min") ? kSign : 0;
   if (shape.size() > 1) {
     octaves = -static_cast<int>(std::bit_width<uint64_t>(tensor.size() / shape[0]) / 2);

@@ -12,8 +12,12 @@ namespace {
 using cpu::PackedMatrix;
 using cpu::TileProduct;
 
-// A task reuses this many bytes of weights for every tile, from its core's own cache.
-constexpr int64_t kTaskWeightBytes = 256 << 10;
+// A task reuses this many bytes of weights for every tile, from its core's own cache, which also
+// holds the activations and the next task's weights.
+constexpr int64_t kTaskWeightBytes = 128 << 10;
+// With up to this many tiles, a task takes one panel, and the later tiles find it in the nearest
+// cache.
+constexpr int64_t kFewTiles = 4;
 // Below this many multiplications, waking a thread costs more than it saves.
 constexpr int64_t kSmallestTask = 1 << 16;
 // From this many tiles on, unpacking the weights once costs less than each tile doing it.
@@ -35,10 +39,10 @@ Division Divide(const PackedMatrix& weights, int64_t panel_bytes, int64_t rows, 
                 int threads) {
   // Several tasks a thread let them finish together.
   const int64_t wanted = std::clamp<int64_t>(rows * weights.rows * weights.cols / kSmallestTask, 1,
-                                             int64_t{8} * threads);
+                                             int64_t{16} * threads);
   Division division;
-  division.task_panels = std::clamp<int64_t>(tiles == 1 ? 1 : kTaskWeightBytes / panel_bytes, 1,
-                                             DivideUp(weights.panels, wanted));
+  division.task_panels = std::clamp<int64_t>(
+      tiles <= kFewTiles ? 1 : kTaskWeightBytes / panel_bytes, 1, DivideUp(weights.panels, wanted));
   if (wanted == 1) division.task_panels = weights.panels;
   division.panel_runs = DivideUp(weights.panels, division.task_panels);
   division.task_tiles = DivideUp(tiles, DivideUp(wanted, division.panel_runs));
@@ -52,6 +56,17 @@ cpu::Lookahead LookaheadTo(const PackedMatrix& weights, int64_t panel, int64_t t
   const int64_t shares = std::min(tiles, kFetchingTiles);
   if (panel >= weights.panels || tiles_left > shares) return {};
   return {weights.panel(panel), weights.strip_bytes, shares - tiles_left, shares};
+}
+
+// A tile's few values in each row are too far apart for the processor to see them coming.
+template <bool kToWrite>
+void Prefetch(ConstView view) {
+  constexpr int64_t kLineValues = 64 / sizeof(float);
+  for (int64_t row = 0; row < view.rows(); ++row) {
+    for (int64_t col = 0; col < view.cols(); col += kLineValues) {
+      __builtin_prefetch(view.row(row) + col, kToWrite);
+    }
+  }
 }
 
 }  // namespace
@@ -137,6 +152,14 @@ void CpuBackend::GatedMatMul(ConstView x, const Linear& linear, Activation activ
       const TensorView out = rows_of(y, tile);
       const bool unpacked = unpack && out.rows() == product.rows;
       for (int64_t panel = 0; panel < panels; ++panel) {
+        const int64_t first = (first_panel + panel) * weights.panel_rows();
+        const int64_t count = std::min(weights.panel_rows(), weights.rows - first);
+        const auto cols_of = [&](auto view) {
+          return view.empty() ? view : view.Cols(first, count);
+        };
+        const ConstView factors = cols_of(rows_of(multiplier, tile));
+        Prefetch</*kToWrite=*/true>(cols_of(out));
+        Prefetch</*kToWrite=*/false>(factors);
         const std::byte* operand =
             widen || unpacked ? expanded + panel * panel_bytes : weights.panel(first_panel + panel);
         (unpacked ? product.multiply_unpacked : product.multiply)(
@@ -144,13 +167,8 @@ void CpuBackend::GatedMatMul(ConstView x, const Linear& linear, Activation activ
             LookaheadTo(weights, first_panel + panels + panel, end_tile - tile,
                         end_tile - first_tile),
             sums);
-        const int64_t first = (first_panel + panel) * weights.panel_rows();
-        const int64_t count = std::min(weights.panel_rows(), weights.rows - first);
-        const auto cols_of = [&](auto view) {
-          return view.empty() ? view : view.Cols(first, count);
-        };
         rows_.finish({sums, out.rows(), count, weights.panel_rows()}, cols_of(linear.bias),
-                     linear.output, activation, cols_of(rows_of(multiplier, tile)), cols_of(out));
+                     linear.output, activation, factors, cols_of(out));
       }
     }
   });
