@@ -17,7 +17,7 @@ namespace plexus::cpu::HWY_NAMESPACE {
 // Calls `store(start, codes)` for each vector of a block, and returns the block's scale.
 template <int64_t kValues, int kLargestCode, typename Store>
 HWY_INLINE float Quantize(const float* x, Bounds bounds, const Store& store) {
-  const bool clamps = bounds.min != -kInfinity || bounds.max != kInfinity;
+  const bool clamps = bounds.limits();
   const auto load = [&](int64_t i) HWY_ATTR {
     return clamps ? Clamp(LoadFloats(x + i), bounds) : LoadFloats(x + i);
   };

@@ -11,6 +11,9 @@
 // Highway's own headers must come after foreach_target.h.
 #include "common/backend/cpu/activations-inl.h"
 
+// For a step that the compiler thinks too large, and would call once for each vector.
+#define PLEXUS_INLINE_STEP HWY_ATTR __attribute__((always_inline))
+
 HWY_BEFORE_NAMESPACE();
 namespace plexus::cpu::HWY_NAMESPACE {
 namespace {
@@ -35,7 +38,7 @@ void NormalizeRow(NormKind kind, const float* x, int64_t size, const Norm& norm,
   const VF factor = Splat(1 / std::sqrt(hn::ReduceSum(DF(), squares) / size + norm.epsilon));
 
   const float* weight = norm.weight.empty() ? nullptr : norm.weight.data();
-  ForEachVector(size, [&](int64_t i, int64_t n) HWY_ATTR {
+  ForEachVector(size, [&](int64_t i, int64_t n) PLEXUS_INLINE_STEP {
     VF value = hn::Mul(load(i, n), factor);
     if (weight != nullptr) value = hn::Mul(value, LoadSome(weight + i, n));
     value = Apply(norm.activation, value);
@@ -188,14 +191,20 @@ void DepthwiseConv(ConstView x, const ConvShape& shape, ConstView weight, int64_
 
 void Finish(ConstView x, ConstView bias, Bounds bounds, Activation activation, ConstView multiplier,
             TensorView y) {
-  const bool has_bias = !bias.empty();
-  const bool has_multiplier = !multiplier.empty();
-  Fill(y, [&](int64_t row, int64_t i, int64_t n) HWY_ATTR {
-    VF value = LoadSome(x.row(row) + i, n);
-    if (has_bias) value = hn::Add(value, LoadSome(bias.data() + i, n));
-    value = Apply(activation, Clamp(value, bounds));
-    return has_multiplier ? hn::Mul(value, LoadSome(multiplier.row(row) + i, n)) : value;
-  });
+  // The stores may alias anything that a reference leads to, so each row's operands are copied.
+  const float* added = bias.empty() ? nullptr : bias.data();
+  const bool clamps = bounds.limits();
+  for (int64_t row = 0; row < y.rows(); ++row) {
+    const float* sums = x.row(row);
+    const float* factors = multiplier.empty() ? nullptr : multiplier.row(row);
+    float* out = y.row(row);
+    ForEachVector(y.cols(), [=](int64_t i, int64_t n) PLEXUS_INLINE_STEP {
+      VF value = LoadSome(sums + i, n);
+      if (added != nullptr) value = hn::Add(value, LoadSome(added + i, n));
+      value = Apply(activation, clamps ? Clamp(value, bounds) : value);
+      StoreSome(factors != nullptr ? hn::Mul(value, LoadSome(factors + i, n)) : value, out + i, n);
+    });
+  }
 }
 
 float FiniteMax(std::span<const float> values) {

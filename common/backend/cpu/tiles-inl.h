@@ -90,6 +90,9 @@ struct WideningTile {
   };
 
   static HWY_INLINE void Prepare(const float* x, int64_t size, Bounds bounds, Block& block) {
+    if (size >= Format::kValues && !bounds.limits()) {
+      return hwy::CopyBytes<sizeof(block.values)>(x, block.values);
+    }
     for (int64_t i = 0; i < Format::kValues; i += kLanes) {
       hn::StoreU(LoadInput(x, i, size, bounds), DF(), block.values + i);
     }

@@ -48,8 +48,7 @@ View<T> ColsIfAny(View<T> view, int64_t first, int64_t count) {
 bool TakesSums(const Epilogue& e) {
   const auto address = reinterpret_cast<uintptr_t>(e.y.data);
   return e.bias.empty() && e.multiplier.empty() && e.activation == Activation::kNone &&
-         e.bounds.min == -kInfinity && e.bounds.max == kInfinity &&
-         (address | e.y.stride * sizeof(float)) % Blas::kAlignment == 0;
+         !e.bounds.limits() && (address | e.y.stride * sizeof(float)) % Blas::kAlignment == 0;
 }
 
 }  // namespace
