@@ -1,5 +1,5 @@
 plexus_library(batcher
-  SOURCES batcher.cc row_cache.cc
+  SOURCES batcher.cc
   PUBLIC plexus_telemetry)
 
 plexus_library(tower_runner

@@ -126,7 +126,7 @@ void Batcher::Finish(const absl::StatusOr<std::vector<Rows>>& results) {
     const bool stores = !std::exchange(job.item, {}).no_store;
     if (results.ok()) {
       job.result = (*results)[i];
-      if (stores) cache_.Add(job.key, (*results)[i]);
+      if (stores) cache_.Add(job.key, (*results)[i], std::span(*(*results)[i]).size_bytes());
     } else {
       job.result = results.status();
     }

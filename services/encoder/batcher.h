@@ -12,9 +12,10 @@
 #include <thread>
 
 #include "absl/functional/function_ref.h"
+#include "common/base/digest_cache.h"
 #include "common/base/heartbeat.h"
 #include "common/telemetry/stage_metrics.h"
-#include "services/encoder/row_cache.h"
+#include "services/encoder/item.h"
 
 namespace plexus::encoder {
 
@@ -76,7 +77,7 @@ class Batcher {
   Heartbeat heartbeat_;
   std::mutex mutex_;
   std::condition_variable changed_;
-  RowCache cache_;
+  DigestCache<std::vector<float>> cache_;
   std::map<Digest, JobPointer> jobs_;  // Those that a caller may join.
   std::list<JobPointer> queue_;
   std::vector<JobPointer> batch_;

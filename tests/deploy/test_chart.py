@@ -2,7 +2,16 @@
 
 import pytest
 
-from tests.deploy.chart import by_name, container, helm, render, selects, templates, variables
+from tests.deploy.chart import (
+    by_name,
+    container,
+    example,
+    helm,
+    render,
+    selects,
+    templates,
+    variables,
+)
 
 
 @pytest.mark.parametrize(
