@@ -1,6 +1,7 @@
 add_subdirectory(backend)
 add_subdirectory(base)
 add_subdirectory(checkpoint)
+add_subdirectory(grammar)
 add_subdirectory(models)
 add_subdirectory(rpc)
 add_subdirectory(telemetry)

@@ -22,6 +22,7 @@ from benchmark import (
     report,
     rounds,
     saved,
+    schema,
     stages,
     tokenizer,
 )
@@ -77,6 +78,7 @@ def parse_arguments() -> argparse.Namespace:
     add("--load", type=Path, nargs="+", metavar="FILE.json", help="show saved runs; time nothing")
     add("--towers", action="store_true", help="time Gemma 3n's towers beside transformers instead")
     add("--engine", action="store_true", help="time the prefix cache and cancellation instead")
+    add("--schema", action="store_true", help="time what a JSON schema costs instead")
     add("--stages", action="store_true", help="measure what requests cost each stage instead")
     add("--divergence", action="store_true", help="compare the rounding errors of both instead")
     options = parser.parse_args()
@@ -85,7 +87,7 @@ def parse_arguments() -> argparse.Namespace:
     is_3n = options.model.startswith("gemma-3n")
     options.rows = options.rows or [r for r in DEFAULT_ROWS if r not in MEDIA_ROWS or not is_3n]
     options.weights = options.weights or ("q4" if options.towers else "Q4_K_M")
-    no_llama_cpp = options.towers or options.engine or options.stages
+    no_llama_cpp = options.towers or options.engine or options.schema or options.stages
     wants_media = no_llama_cpp or {*MEDIA_ROWS} & {*options.rows}
     options.with_towers = not is_3n or bool(wants_media)
     alone = no_llama_cpp or options.only == "plexus"
@@ -99,7 +101,9 @@ def parse_arguments() -> argparse.Namespace:
 
 def check_additions(parser: argparse.ArgumentParser, options: argparse.Namespace) -> None:
     """Refuses now what would otherwise fail, or do nothing, at the end of a long run."""
-    other_mode = options.towers or options.engine or options.stages or options.divergence
+    other_mode = (
+        options.towers or options.engine or options.schema or options.stages or options.divergence
+    )
     if options.mistral and (other_mode or not {*options.rows} & {*SINGLE_TEXT_ROWS}):
         parser.error("--mistral needs a prefill or decode row")
     if options.mistral and not options.model.startswith("gemma-4"):
@@ -186,7 +190,8 @@ def time_engine(folder: Path, options: argparse.Namespace) -> Iterator[saved.Run
     command = plexus_command(folder, options)
     if not options.prepare:
         run = new_run(options, engine.NAMES, [])
-        run.results = engine.run(command, options.rounds, make_requests(folder))
+        timer = schema.run if options.schema else engine.run
+        run.results = timer(command, options.rounds, make_requests(folder))
         yield run
 
 
@@ -197,7 +202,8 @@ def checkpoint_folder(model: str) -> Path:
 def measure(options: argparse.Namespace) -> list[saved.Run]:
     """The finished run, or none if the options ask only for preparation."""
     folder = checkpoint_folder(options.model)
-    mode = compare_towers if options.towers else time_engine if options.engine else compare_servers
+    alone = options.engine or options.schema
+    mode = compare_towers if options.towers else time_engine if alone else compare_servers
     latest = []
     for run in mode(folder, options):
         latest = [run]

@@ -36,13 +36,17 @@ class Conversation {
     if (flags.max_tokens) request_.set_max_tokens(*flags.max_tokens);
   }
 
-  // Prints the reply as it comes. A message that fails is forgotten.
+  // Prints the reply as it comes, and any thought to standard error. A message that fails is
+  // forgotten.
   absl::Status Say(v1::ChatMessage message) {
     message.set_role("user");
     *request_.add_messages() = std::move(message);
     std::string reply;
+    bool thinking = false;
     absl::Status status = Complete(services_, request_, [&](const v1::ChatResponse& response) {
       reply += response.text();
+      std::cerr << response.reasoning() << (thinking && !response.text().empty() ? "\n" : "");
+      thinking = response.text().empty() && (thinking || !response.reasoning().empty());
       std::cout << response.text() << std::flush;
     });
     if (status.ok() || !reply.empty()) std::cout << '\n' << std::flush;

@@ -1,9 +1,9 @@
 add_subdirectory(rpc)
 
 plexus_library(engine
-  SOURCES engine.cc engine_metrics.cc memory_plan.cc page_pool.cc penalties.cc prefix_cache.cc
-          request.cc scheduler.cc sequence.cc warm_up.cc
-  PUBLIC plexus_recipe plexus_telemetry Threads::Threads
+  SOURCES engine.cc engine_metrics.cc masker.cc memory_plan.cc page_pool.cc penalties.cc
+          prefix_cache.cc request.cc scheduler.cc sequence.cc warm_up.cc
+  PUBLIC plexus_grammar plexus_recipe plexus_telemetry Threads::Threads
   PRIVATE plexus_backend)
 
 plexus_library(model_runner

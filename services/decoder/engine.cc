@@ -6,14 +6,21 @@
 #include <utility>
 
 namespace plexus::decoder {
+namespace {
+
+// Masks may put off a step by the time of the step before, divided by this.
+constexpr int kMaskWaitDivisor = 50;
+
+}  // namespace
 
 Engine::Engine(DecoderRecipe recipe, const SchedulerOptions& options,
-               std::unique_ptr<StepRunner> runner)
+               std::unique_ptr<StepRunner> runner, ReadTokens read_tokens)
     : recipe_(std::move(recipe)),
       runner_(std::move(runner)),
       caches_(options.pages.cached_full_pages > 0),
       metrics_(options.pages),
       scheduler_(options),
+      masker_(std::move(read_tokens)),
       thread_(&Engine::Loop, this) {}
 
 Engine::~Engine() {
@@ -42,7 +49,12 @@ absl::StatusOr<SequenceId> Engine::Submit(Request request, Listener listener) {
   const absl::Status added =
       scheduler_.Add(id, entry.sequence.length(), max_length, std::move(keys));
   if (!added.ok()) return refuse(added);
-  entries_.emplace(id, std::move(entry));
+  Entry& kept = entries_.emplace(id, std::move(entry)).first->second;
+  if (const Request& asked = kept.sequence.request(); asked.grammar) {
+    kept.track = Masker::Begin(asked);
+    AskForMask(id, asked.generated);
+  }
+  stalled_ = false;
   heartbeat_.Expect();
   Report();
   wake_.notify_one();
@@ -53,8 +65,9 @@ void Engine::Cancel(SequenceId id) {
   const std::scoped_lock lock(mutex_);
   const auto found = entries_.find(id);
   if (found == entries_.end()) return;
-  found->second.cancelled = has_wishes_ = true;
-  const auto is_cancelled = [&](const Chunk& chunk) { return entries_.at(chunk.id).cancelled; };
+  found->second.ending = absl::CancelledError("the request was cancelled");
+  has_wishes_ = true;
+  const auto is_cancelled = [&](const Chunk& chunk) { return !entries_.at(chunk.id).ending.ok(); };
   if (!step_.chunks.empty() && std::ranges::all_of(step_.chunks, is_cancelled)) abandoned_ = true;
   wake_.notify_one();
 }
@@ -79,7 +92,10 @@ void Engine::Loop() {
   pthread_setname_np(pthread_self(), "engine");
   for (bool stopped = false; !stopped;) {
     std::unique_lock lock(mutex_);
-    wake_.wait(lock, [&] { return stopping_ || has_wishes_ || !scheduler_.idle(); });
+    wake_.wait_until(lock, masks_deadline_, [&] { return masks_due_.empty(); });
+    masks_due_.clear();
+    wake_.wait(lock, [&] { return stopping_ || has_wishes_ || !(stalled_ || scheduler_.idle()); });
+    stalled_ = false;
     stopped = stopping_;
     if (stopped) {
       while (!entries_.empty()) {
@@ -100,8 +116,8 @@ void Engine::Loop() {
 void Engine::ApplyWishes() {
   for (auto next = entries_.begin(); next != entries_.end();) {
     auto& [id, entry] = *next++;
-    if (entry.cancelled) {
-      Post(id, {absl::CancelledError("the request was cancelled")});
+    if (!entry.ending.ok()) {
+      Post(id, {entry.ending});
     } else if (std::exchange(entry.suspended, entry.paused) != entry.paused) {
       entry.sequence.ple_slot.reset();
       entry.paused ? scheduler_.Suspend(id) : scheduler_.Resume(id);
@@ -132,12 +148,19 @@ void Engine::RunStep(std::unique_lock<std::mutex>& lock) {
   step_ = scheduler_.Plan();
   const std::vector<Work> work = Prepare();
   metrics_.CountStep(step_);
+  if (work.empty()) {
+    stalled_ = true;
+    return;
+  }
   Report();
+  const auto start = std::chrono::steady_clock::now();
   // Other threads only add sequences meanwhile, which moves none of these.
   lock.unlock();
   const absl::StatusOr<std::vector<SampleResult>> results = runner_->Run(work, abandoned_);
   lock.lock();
   const Step step = std::exchange(step_, {});
+  const auto end = std::chrono::steady_clock::now();
+  masks_deadline_ = end + (end - start) / kMaskWaitDivisor;
 
   // An unfinished step is not committed, so that none of its pages is cached.
   if (abandoned_.exchange(false)) return ApplyWishes();
@@ -172,7 +195,34 @@ Event Engine::Append(SequenceId id, const SampleResult& result) {
   Event event{.token = result, .cached_tokens = entry.cached_tokens.value_or(0)};
   if (std::ssize(request.generated) == request.max_tokens) event.finish = Finish::kLength;
   if (std::ranges::count(request.stop_ids, result.chosen.id) > 0) event.finish = Finish::kStop;
+  if (entry.track && !event.last()) {
+    masks_due_.insert(id);
+    AskForMask(id, {result.chosen.id});
+  }
   return event;
+}
+
+void Engine::AskForMask(SequenceId id, std::vector<TokenId> tokens) {
+  scheduler_.Hold(id);
+  masker_.Advance(entries_.at(id).track, std::move(tokens),
+                  std::bind_front(&Engine::TakeMask, this, id));
+}
+
+// A held sequence is in no step, so it may change while one runs.
+void Engine::TakeMask(SequenceId id, Masker::Result mask) {
+  const std::scoped_lock lock(mutex_);
+  const auto found = entries_.find(id);
+  if (found == entries_.end()) return;
+  if (mask.ok()) {
+    found->second.sequence.set_mask(*std::move(mask));
+    scheduler_.Release(id);
+  } else {
+    found->second.ending = mask.status();
+    has_wishes_ = true;
+  }
+  masks_due_.erase(id);
+  stalled_ = false;
+  wake_.notify_one();
 }
 
 void Engine::Post(SequenceId id, Event event) {

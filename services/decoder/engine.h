@@ -1,17 +1,20 @@
 #pragma once
 
 #include <atomic>
+#include <chrono>
 #include <condition_variable>
 #include <functional>
 #include <map>
 #include <memory>
 #include <mutex>
 #include <optional>
+#include <set>
 #include <thread>
 #include <vector>
 
 #include "common/base/heartbeat.h"
 #include "services/decoder/engine_metrics.h"
+#include "services/decoder/masker.h"
 #include "services/decoder/step_runner.h"
 
 namespace plexus::decoder {
@@ -42,7 +45,9 @@ class Engine {
     bool operator==(const Load&) const = default;
   };
 
-  Engine(DecoderRecipe recipe, const SchedulerOptions& options, std::unique_ptr<StepRunner> runner);
+  // Requests with a grammar need `read_tokens`.
+  Engine(DecoderRecipe recipe, const SchedulerOptions& options, std::unique_ptr<StepRunner> runner,
+         ReadTokens read_tokens = nullptr);
 
   // Ends the requests that remain as Unavailable.
   ~Engine();
@@ -69,9 +74,10 @@ class Engine {
     std::shared_ptr<const Listener> listener;
     Stopwatch watch;
     bool has_replied = false;
-    std::optional<int> cached_tokens;  // Set when it first runs.
+    std::optional<int> cached_tokens;      // Set when it first runs.
+    std::shared_ptr<Masker::Track> track;  // If it has a grammar.
     // What callers have asked for, and what the scheduler has been told.
-    bool cancelled = false;
+    absl::Status ending;  // An error if it is to end early.
     bool paused = false;
     bool suspended = false;
   };
@@ -82,11 +88,14 @@ class Engine {
   };
 
   void Loop();
+  void TakeMask(SequenceId id, Masker::Result mask);
   // These need the lock.
   void ApplyWishes();
   void RunStep(std::unique_lock<std::mutex>& lock);
   std::vector<Work> Prepare();
   Event Append(SequenceId id, const SampleResult& result);
+  // Holds a sequence until the mask for the token after `tokens` is there.
+  void AskForMask(SequenceId id, std::vector<TokenId> tokens);
   void Report() const { metrics_.Report(scheduler_.load(), ple_slots_.in_use()); }
   void Post(SequenceId id, Event event);
 
@@ -107,7 +116,12 @@ class Engine {
   std::vector<Delivery> outbox_;
   SequenceId next_id_ = 0;
   bool stopping_ = false;
+  // The next step waits for the masks that the last one asked for, but only until this time.
+  std::set<SequenceId> masks_due_;
+  std::chrono::steady_clock::time_point masks_deadline_;
+  bool stalled_ = false;  // Whether nothing can run until a mask or a request comes.
 
+  Masker masker_;
   std::thread thread_;
 };
 

@@ -26,9 +26,10 @@ void EngineMetrics::Report(const SchedulerLoad& load, int ple_slots) const {
 void EngineMetrics::CountStep(const Step& step) const {
   int tokens = 0;
   for (const Chunk& chunk : step.chunks) tokens += chunk.length;
+  preemptions_.Add(step.preempted.size());
+  if (step.chunks.empty()) return;
   step_tokens_.Observe(tokens);
   step_requests_.Observe(step.chunks.size());
-  preemptions_.Add(step.preempted.size());
 }
 
 }  // namespace plexus::decoder

@@ -86,6 +86,13 @@ absl::Status CheckSampling(const SamplingRequest& sampling, int vocab_size) {
   return CheckIds("allowed_ids", sampling.allowed_ids, vocab_size);
 }
 
+absl::Status CheckGrammar(const Request& request, int vocab_size) {
+  if (request.stop_ids.empty()) return Invalid("a grammar needs stop_ids to end its reply");
+  if (!request.sampling.allowed_ids.empty()) return Invalid("a grammar excludes allowed_token_ids");
+  RETURN_IF_ERROR(CheckIds("stop_ids", request.stop_ids, vocab_size));
+  return grammar::Validate(*request.grammar, vocab_size);
+}
+
 }  // namespace
 
 absl::Status Validate(const Request& request, const DecoderRecipe& recipe) {
@@ -103,6 +110,9 @@ absl::Status Validate(const Request& request, const DecoderRecipe& recipe) {
   RETURN_IF_ERROR(CheckIds("generated_ids", request.generated, recipe.vocab_size));
   RETURN_IF_ERROR(request.dense_ple ? CheckPrepared(request, *request.dense_ple, recipe)
                                     : CheckMedia(request, recipe));
+  if (request.grammar) {
+    RETURN_IF_ERROR(CheckGrammar(request, recipe.vocab_size));
+  }
   return CheckSampling(request.sampling, recipe.vocab_size);
 }
 

@@ -3,12 +3,14 @@
 
 #include <cstdint>
 #include <map>
+#include <memory>
 #include <optional>
 #include <string>
 #include <vector>
 
 #include "common/base/status.h"
 #include "common/base/token_id.h"
+#include "common/grammar/grammar.h"
 #include "common/models/recipe/recipe.h"
 
 namespace plexus::decoder {
@@ -49,6 +51,8 @@ struct Request {
   // Only requests with the same salt share cached pages.
   std::string cache_salt;
   bool no_store = false;  // Whether it stays out of the cache.
+  // If not null, the reply follows it.
+  std::shared_ptr<const grammar::Grammar> grammar;
 };
 
 // InvalidArgument, naming the field, unless the model can run `request` and add a token to it.

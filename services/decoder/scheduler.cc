@@ -39,6 +39,7 @@ void Scheduler::Suspend(SequenceId id) {
 
 void Scheduler::Remove(SequenceId id) {
   Suspend(id);
+  Release(id);
   sequences_.erase(id);
 }
 
@@ -80,7 +81,7 @@ bool Scheduler::RunningFit() const {
 void Scheduler::Admit() {
   for (auto next = waiting_.begin(); next != waiting_.end() && WantsPrompts();) {
     PagedSequence& sequence = sequences_.at(*next);
-    if (IsOnItsWay(sequence)) {
+    if (held_.contains(*next) || IsOnItsWay(sequence)) {
       ++next;
       continue;
     }
@@ -101,7 +102,11 @@ std::vector<int> Scheduler::Allot() const {
   std::vector<int> lengths(running_.size(), 1);
   std::vector<size_t> prompts;
   for (size_t i = 0; i < running_.size(); ++i) {
-    if (left(i) > 1) prompts.push_back(i);
+    if (held_.contains(running_[i])) {
+      lengths[i] = 0;
+    } else if (left(i) > 1) {
+      prompts.push_back(i);
+    }
   }
   if (prompts.empty()) return lengths;
 

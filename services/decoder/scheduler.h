@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <deque>
 #include <map>
+#include <set>
 #include <vector>
 
 #include "common/base/status.h"
@@ -72,10 +73,14 @@ class Scheduler {
   void Suspend(SequenceId id);
   void Resume(SequenceId id) { waiting_.push_front(id); }
 
+  // While held, a sequence gets no tokens, but keeps its pages and its place.
+  void Hold(SequenceId id) { held_.insert(id); }
+  void Release(SequenceId id) { held_.erase(id); }
+
   bool idle() const { return running_.empty() && waiting_.empty(); }
 
-  // Plans one step, which is empty only when idle. Before anything else is done to its sequences,
-  // commit it or remove them all.
+  // Plans one step, which is empty only when idle or while a sequence is held. Before anything else
+  // is done to its sequences, commit it or remove them all.
   Step Plan();
 
   // Each sequence that sampled is now one token longer.
@@ -100,6 +105,7 @@ class Scheduler {
   std::map<SequenceId, PagedSequence> sequences_;
   std::vector<SequenceId> running_;  // Oldest first.
   std::deque<SequenceId> waiting_;
+  std::set<SequenceId> held_;
 };
 
 }  // namespace plexus::decoder

@@ -28,10 +28,10 @@ Sequence::Sequence(Request request, const DecoderRecipe& recipe)
       recipe_(&recipe),
       penalties_(request_),
       last_key_(Hasher().Add(request_.cache_salt).Finish()) {
-  for (const TokenId id : request_.sampling.allowed_ids) {
-    mask_.resize(DivideUp(recipe.vocab_size, 32));
-    mask_[id / 32] |= uint32_t{1} << id % 32;
-  }
+  if (request_.sampling.allowed_ids.empty()) return;
+  grammar::Mask mask(DivideUp(recipe.vocab_size, 32));
+  for (const TokenId id : request_.sampling.allowed_ids) grammar::SetAllowed(mask, id, true);
+  mask_ = std::make_shared<const grammar::Mask>(std::move(mask));
 }
 
 int Sequence::length() const {
@@ -85,7 +85,7 @@ SampleSettings Sequence::NextSample() const {
           .alternatives = sampling.top_logprobs.value_or(-1),
           .min_p = sampling.min_p,
           .change_count = static_cast<int32_t>(changes().size()),
-          .masked = !mask_.empty()};
+          .masked = mask_ != nullptr};
 }
 
 }  // namespace plexus::decoder

@@ -1,10 +1,13 @@
 #pragma once
 
 #include <cstdint>
+#include <memory>
 #include <span>
+#include <utility>
 #include <vector>
 
 #include "common/backend/sampling.h"
+#include "common/grammar/token_index.h"
 #include "services/decoder/page_pool.h"
 #include "services/decoder/penalties.h"
 #include "services/decoder/ple_slots.h"
@@ -38,7 +41,8 @@ class Sequence {
   SampleSettings NextSample() const;
   std::span<const LogitChange> changes() const { return penalties_.changes(); }
   // Empty if every token is allowed.
-  std::span<const uint32_t> mask() const { return mask_; }
+  std::span<const uint32_t> mask() const { return mask_ ? *mask_ : std::span<const uint32_t>(); }
+  void set_mask(std::shared_ptr<const grammar::Mask> mask) { mask_ = std::move(mask); }
 
   // Held from the first chunk of a prefill to its last.
   PleSlots::Slot ple_slot;
@@ -47,7 +51,7 @@ class Sequence {
   Request request_;
   const DecoderRecipe* recipe_;
   Penalties penalties_;
-  std::vector<uint32_t> mask_;
+  std::shared_ptr<const grammar::Mask> mask_;
   int keyed_ = 0;  // Positions that `last_key_` covers.
   PageKey last_key_;
 };

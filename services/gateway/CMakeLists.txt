@@ -6,6 +6,7 @@ add_subdirectory(openai)
 add_subdirectory(playground)
 add_subdirectory(routing)
 add_subdirectory(rpc)
+add_subdirectory(schema)
 add_subdirectory(transcription)
 add_subdirectory(workers)
 

@@ -23,6 +23,7 @@ from tests.support.replies import (
     summary,
 )
 from tests.support.requests import PROSE, SAMPLE, SHORT_TEXT
+from tests.support.schemas import SCHEMAS, hurry, response_format, validate
 from tests.support.server import Server, wait_until
 from tools.parity.request import Request
 
@@ -100,6 +101,22 @@ def test_a_stop_string_is_found_across_a_failover(cluster, models, tmp_path):
         response = connection.getresponse()
         busy_one(decoders).kill()
         assert summary(choices_of(response.read())) == expected
+    assert retries(gateway, "decoder") == 1
+
+
+def test_json_goes_on_across_a_failover(cluster, model):
+    decoders = [cluster.start("decoder", model) for _ in range(2)]
+    gateway = cluster.gateway(decoders)
+    schema = {"type": "array", "items": SCHEMAS["Address"], "minItems": 80, "maxItems": 80}
+    wanted = {"response_format": response_format(schema), "logit_bias": hurry(model)}
+    asked = body(SHORT_TEXT, 20_000, stream=True, ignore_eos=False, **wanted, **SAMPLED)
+    expected = answer(gateway, asked)
+    validate(json.loads(expected[0]), schema)
+    with closing(gateway.open_request(CHAT, asked)) as connection:
+        response = connection.getresponse()
+        start = response.read(20_000)
+        busy_one(decoders).kill()
+        assert summary(choices_of(start + response.read())) == expected
     assert retries(gateway, "decoder") == 1
 
 

@@ -25,3 +25,16 @@ def _components():
 def validate(value, schema_name):
     schema = {"$ref": f"#/components/schemas/{schema_name}", "components": _components()}
     Draft202012Validator(schema).validate(value)
+
+
+def fields_of(schema_name):
+    """The names of an object's properties, with those that it inherits."""
+
+    def walk(schema):
+        if "$ref" in schema:
+            schema = _components()["schemas"][schema["$ref"].rpartition("/")[2]]
+        yield from schema.get("properties", {})
+        for part in schema.get("allOf", []):
+            yield from walk(part)
+
+    return set(walk({"$ref": schema_name}))

@@ -27,6 +27,7 @@ class TokenStream : public grpc::ServerWriteReactor<v1::GenerateResponse> {
                             absl::StatusOr<Request> request) {
     const std::shared_ptr<TokenStream> stream(new TokenStream(std::move(call), engine));
     stream->self_ = stream;
+    stream->constrained_ = request.ok() && request->grammar;
     const absl::StatusOr<SequenceId> id =
         request.ok() ? engine.Submit(*std::move(request),
                                      [stream](const Event& event) { stream->OnEvent(event); })
@@ -83,6 +84,7 @@ class TokenStream : public grpc::ServerWriteReactor<v1::GenerateResponse> {
       return Finish(ToGrpc(status));
     }
     writing_ = std::exchange(pending_, {});
+    writing_.set_constrained(constrained_);
     SetPaused(false);
     lock.unlock();
     StartWrite(&writing_);
@@ -91,6 +93,7 @@ class TokenStream : public grpc::ServerWriteReactor<v1::GenerateResponse> {
   std::unique_ptr<Stage::OpenCall> call_;
   Engine& engine_;
   std::shared_ptr<TokenStream> self_;  // gRPC's share, until OnDone.
+  bool constrained_ = false;
 
   std::mutex mutex_;
   std::optional<SequenceId> id_;
@@ -109,7 +112,7 @@ class DecoderService : public Stage, public v1::Decoder::CallbackService {
         info_(std::move(info)),
         recipe_(recipe),
         backend_(backend),
-        engine_(recipe, options, std::move(runner)) {}
+        engine_(recipe, options, std::move(runner), [this] { return TokenBytes(info_); }) {}
 
   grpc::Service& service() override { return *this; }
 

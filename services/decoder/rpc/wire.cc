@@ -4,6 +4,7 @@
 #include "absl/strings/str_cat.h"
 #include "common/base/digest.h"
 #include "common/rpc/messages.h"
+#include "common/tokenizer/tokenizer.h"
 #include "google/protobuf/io/coded_stream.h"
 #include "google/protobuf/io/zero_copy_stream_impl_lite.h"
 
@@ -90,7 +91,41 @@ SamplingRequest ReadSampling(const v1::Sampling& sampling) {
       .allowed_ids = {sampling.allowed_token_ids().begin(), sampling.allowed_token_ids().end()}};
 }
 
+grammar::Node ReadNode(const v1::GrammarNode& message) {
+  using Kind = grammar::Node::Kind;
+  if (message.has_text()) return {Kind::kText, message.text()};
+  if (message.has_byte_ranges()) return {Kind::kByte, message.byte_ranges()};
+  if (message.has_token()) return {.kind = Kind::kToken, .token = message.token()};
+  if (message.has_repeat()) {
+    const v1::GrammarNode::Repeat& repeat = message.repeat();
+    return {.kind = Kind::kRepeat,
+            .items = {repeat.node()},
+            .min = repeat.min(),
+            .max = repeat.has_max() ? repeat.max() : grammar::kUnbounded};
+  }
+  // A node of an unknown kind is a choice of nothing.
+  const auto& items = (message.has_sequence() ? message.sequence() : message.choice()).nodes();
+  return {.kind = message.has_sequence() ? Kind::kSequence : Kind::kChoice,
+          .items = {items.begin(), items.end()}};
+}
+
+std::shared_ptr<const grammar::Grammar> ReadGrammar(const v1::Grammar& message) {
+  auto result = std::make_shared<grammar::Grammar>();
+  result->nodes.reserve(message.nodes_size());
+  for (const v1::GrammarNode& node : message.nodes()) result->nodes.push_back(ReadNode(node));
+  return result;
+}
+
 }  // namespace
+
+absl::StatusOr<StringList> TokenBytes(const v1::ModelInfo& info) {
+  std::vector<std::string> control;
+  for (const auto& [name, spelling] : info.special_tokens()) control.push_back(spelling);
+  ASSIGN_OR_RETURN(const auto tokenizer, Tokenizer::FromJson(info.tokenizer_json(), control));
+  StringList tokens;
+  for (TokenId id = 0; id < info.vocab_size(); ++id) tokens.Add(tokenizer->Bytes(id));
+  return tokens;
+}
 
 absl::StatusOr<v1::ModelInfo> DescribeModel(const Model& model) {
   ASSIGN_OR_RETURN(TextAssets assets, model.read_text_assets());
@@ -124,6 +159,7 @@ absl::StatusOr<Request> ReadRequest(const v1::GenerateRequest& message,
                   .cache_salt = message.cache_salt(),
                   .no_store = message.no_store()};
   if (message.has_top_logprobs()) request.sampling.top_logprobs = message.top_logprobs();
+  if (message.has_grammar()) request.grammar = ReadGrammar(message.grammar());
   RETURN_IF_ERROR(message.has_embeddings()
                       ? ReadEmbeddingPrompt(message.embeddings(), recipe, request)
                       : ReadTokenPrompt(message.tokens(), recipe, request));

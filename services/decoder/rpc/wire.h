@@ -10,6 +10,9 @@ namespace plexus::decoder {
 // Everything but the name and the back end. Reads the checkpoint's tokenizer and template.
 absl::StatusOr<v1::ModelInfo> DescribeModel(const Model& model);
 
+// The bytes that each token adds to a reply, as a gateway will read them.
+absl::StatusOr<StringList> TokenBytes(const v1::ModelInfo& info);
+
 // Checks only what the plain type cannot hold; Validate does the rest.
 absl::StatusOr<Request> ReadRequest(const v1::GenerateRequest& message,
                                     const DecoderRecipe& recipe);

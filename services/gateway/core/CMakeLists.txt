@@ -1,5 +1,6 @@
 plexus_library(gateway_core
-  SOURCES api_keys.cc chat_template.cc field_error.cc front.cc pipeline.cc prompt_builder.cc
-          reply_builder.cc request.cc stop_strings.cc
-  PUBLIC plexus_base plexus_jinja plexus_telemetry plexus_tokenizer
-  PRIVATE absl::cord)
+  SOURCES api_keys.cc call_parser.cc chat_template.cc field_error.cc front.cc pipeline.cc
+          prompt_builder.cc reply_builder.cc reply_grammar.cc reply_parser.cc reply_syntax.cc
+          request.cc stop_strings.cc
+  PUBLIC plexus_base plexus_grammar plexus_jinja plexus_telemetry plexus_tokenizer
+  PRIVATE plexus_schema absl::cord)

@@ -51,13 +51,17 @@ absl::StatusOr<ChatTemplate> ChatTemplate::Parse(
   return result;
 }
 
-absl::StatusOr<MarkedText> ChatTemplate::Render(const Conversation& conversation) const {
+absl::StatusOr<MarkedText> ChatTemplate::Render(const Conversation& conversation,
+                                                const ChatOptions& options) const {
+  const auto declaration = [](const Tool& tool) { return tool.declaration; };
   Entries variables = {
       {"messages", ListOf(conversation, [this](const Message& item) { return ToValue(item); })},
       {"add_generation_prompt", Value::Bool(true)},
-      {"tools", Value::None()},
+      {"tools", options.tools.empty() ? Value::None() : ListOf(options.tools, declaration)},
       {"documents", Value::None()},
   };
+  variables.insert(variables.end(), options.variables.begin(), options.variables.end());
+  if (options.thinking) variables.emplace_back("enable_thinking", Value::Bool(*options.thinking));
   for (const auto& [name, spelling] : special_tokens_) {
     variables.emplace_back(name, Value::Trusted(spelling));
   }
@@ -94,6 +98,12 @@ Value ChatTemplate::ToValue(const Message& message) const {
   }
   if (message.role == Role::kTool) {
     entries.emplace_back("tool_call_id", Value::Untrusted(message.tool_call_id));
+  }
+  if (!message.name.empty()) entries.emplace_back("name", Value::Untrusted(message.name));
+  if (!message.reasoning.empty()) {
+    for (const char* key : {"reasoning", "reasoning_content"}) {
+      entries.emplace_back(key, Value::Untrusted(message.reasoning));
+    }
   }
   return Value::Map(std::move(entries));
 }

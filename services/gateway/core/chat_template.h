@@ -22,7 +22,8 @@ class ChatTemplate {
   //
   // Many templates know only strings as content, and would garble or drop a list of parts. For
   // those, a message's texts are joined by line breaks.
-  absl::StatusOr<MarkedText> Render(const Conversation& conversation) const;
+  absl::StatusOr<MarkedText> Render(const Conversation& conversation,
+                                    const ChatOptions& options = {}) const;
 
  private:
   ChatTemplate(jinja::Template program, std::map<std::string, std::string> special_tokens);

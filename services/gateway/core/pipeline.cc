@@ -4,6 +4,7 @@
 #include <future>
 #include <mutex>
 #include <random>
+#include <ranges>
 #include <string>
 #include <utility>
 
@@ -75,27 +76,43 @@ absl::Status Pipeline::Track(absl::FunctionRef<absl::Status()> work) const {
 absl::Status Pipeline::Answer(Request& request, const Caller& caller, const ReplySink& sink) const {
   const Stopwatch watch;
   RETURN_IF_ERROR(CheckOptions(request, model_.vocab_size));
+  ASSIGN_OR_RETURN(PromptOutline outline, prompts_->Build(request));
+  RETURN_IF_ERROR(AtField(request.prompt_field(),
+                          CheckLength(std::ssize(outline.ids), !outline.slots.empty())));
+  Generation generation;
+  ASSIGN_OR_RETURN(generation.grammar, grammars_.Of(request, outline.form));
   StageTimes times;
-  ASSIGN_OR_RETURN(Generation generation, PreparePrompt(request, caller, times));
-  SetOptions(request, generation);
+  RETURN_IF_ERROR(PreparePrompt(outline, request.cache, caller, generation, times));
+  SetOptions(request, outline.form, generation);
   Stopwatch decoder_watch;
-  return RunChoices(request, generation, watch, caller, [&](Reply piece) {
+  return RunChoices(request, generation, outline.form, watch, caller, [&](Reply piece) {
     (times.prefill == 0 ? times.prefill : times.decode) += decoder_watch.Lap();
     if (piece.end) piece.end->times = times;
     sink(piece);
   });
 }
 
+absl::StatusOr<std::vector<TokenId>> Pipeline::Tokenize(Request request,
+                                                        const Caller& caller) const {
+  ASSIGN_OR_RETURN(PromptOutline outline, prompts_->Build(request));
+  if (outline.slots.empty()) return std::move(outline.ids);
+  RETURN_IF_ERROR(AtField("messages", CheckLength(std::ssize(outline.ids), true)));
+  ASSIGN_OR_RETURN(const std::vector<Items> extracted, ExtractMedia(outline, caller));
+  Generation generation;
+  Expand(outline, extracted, generation);
+  return std::move(generation.ids);
+}
+
 // Each choice is a call of its own. The decoder's prefix cache spares them the prompt.
 absl::Status Pipeline::RunChoices(const Request& request, const Generation& first,
-                                  const Stopwatch& watch, const Caller& caller,
-                                  absl::FunctionRef<void(Reply)> sink) const {
+                                  const ReplyForm& form, const Stopwatch& watch,
+                                  const Caller& caller, absl::FunctionRef<void(Reply)> sink) const {
   std::stop_source stop_all;
   const std::stop_callback pass_on(caller.stop, [&] { stop_all.request_stop(); });
   std::mutex sink_mutex;
   absl::Status failure;
   const auto run = [&](int choice, const Generation& generation) {
-    absl::Status status = RunChoice(request, generation, watch,
+    absl::Status status = RunChoice(request, generation, form, watch,
                                     {stop_all.get_token(), caller.request_id}, [&](Reply piece) {
                                       piece.choice = choice;
                                       const std::scoped_lock lock(sink_mutex);
@@ -122,9 +139,9 @@ absl::Status Pipeline::RunChoices(const Request& request, const Generation& firs
 }
 
 absl::Status Pipeline::RunChoice(const Request& request, const Generation& generation,
-                                 Stopwatch watch, const Caller& caller,
+                                 const ReplyForm& form, Stopwatch watch, const Caller& caller,
                                  absl::FunctionRef<void(Reply)> sink) const {
-  ReplyBuilder reply(*tokenizer_, generation, request.stop);
+  ReplyBuilder reply(*tokenizer_, generation, form, request.stop);
   bool is_first = true;
   const absl::Status status = stages_->Generate(generation, caller, [&](const TokenBatch& batch) {
     for (size_t i = 0; i < batch.tokens.size(); ++i) {
@@ -171,18 +188,8 @@ absl::StatusOr<std::vector<Pipeline::Items>> Pipeline::ExtractMedia(PromptOutlin
   return extracted;
 }
 
-absl::StatusOr<Generation> Pipeline::PreparePrompt(Request& request, const Caller& caller,
-                                                   StageTimes& times) const {
-  ASSIGN_OR_RETURN(
-      PromptOutline outline,
-      std::visit([&](auto& prompt) { return prompts_->Build(prompt); }, request.prompt));
-  RETURN_IF_ERROR(AtField(request.prompt_field(),
-                          CheckLength(std::ssize(outline.ids), !outline.slots.empty())));
-  Stopwatch watch;
-  ASSIGN_OR_RETURN(std::vector<Items> extracted, ExtractMedia(outline, caller));
-  times.media = watch.Lap();
-
-  Generation generation;
+void Pipeline::Expand(const PromptOutline& outline, const std::vector<Items>& extracted,
+                      Generation& generation) const {
   std::vector<TokenId>& ids = generation.ids;
   const std::vector<TokenId>& between = prompts_->between_clips();
   auto copied = outline.ids.begin();
@@ -190,27 +197,44 @@ absl::StatusOr<Generation> Pipeline::PreparePrompt(Request& request, const Calle
     const auto placeholder = outline.ids.begin() + outline.slots[i].position;
     ids.insert(ids.end(), copied, placeholder);
     copied = placeholder + 1;
-    for (Features& item : extracted[i]) {
+    for (const Features& item : extracted[i]) {
       if (&item != &extracted[i].front()) ids.insert(ids.end(), between.begin(), between.end());
-      const int offset = ids.size();
-      const int count = item.rows;
-      ids.insert(ids.end(), count, *placeholder);
-      ASSIGN_OR_RETURN(OpaqueTensor rows, stages_->Encode(std::move(item), request.cache, caller));
-      if (rows.shape.empty() || rows.shape[0] != count) {
-        return absl::InternalError("the media service and the encoder disagree on a file's rows");
-      }
-      generation.media.push_back({offset, std::move(rows)});
+      generation.media.push_back({.offset = static_cast<int>(ids.size())});
+      ids.insert(ids.end(), item.rows, *placeholder);
     }
   }
   ids.insert(ids.end(), copied, outline.ids.end());
-  times.encoder = watch.Lap();
-  return generation;
 }
 
-void Pipeline::SetOptions(const Request& request, Generation& generation) const {
+absl::Status Pipeline::PreparePrompt(PromptOutline& outline, const CacheUse& cache,
+                                     const Caller& caller, Generation& generation,
+                                     StageTimes& times) const {
+  Stopwatch watch;
+  ASSIGN_OR_RETURN(std::vector<Items> extracted, ExtractMedia(outline, caller));
+  times.media = watch.Lap();
+
+  Expand(outline, extracted, generation);
+  auto media = generation.media.begin();
+  for (Features& item : std::views::join(extracted)) {
+    const int count = item.rows;
+    ASSIGN_OR_RETURN(OpaqueTensor rows, stages_->Encode(std::move(item), cache, caller));
+    if (rows.shape.empty() || rows.shape[0] != count) {
+      return absl::InternalError("the media service and the encoder disagree on a file's rows");
+    }
+    (media++)->rows = std::move(rows);
+  }
+  times.encoder = watch.Lap();
+  return absl::OkStatus();
+}
+
+void Pipeline::SetOptions(const Request& request, const ReplyForm& form,
+                          Generation& generation) const {
   const int room = model_.context_length - static_cast<int>(generation.ids.size());
   generation.max_tokens = std::min(request.max_tokens.value_or(room), room);
   if (!request.ignore_eos) generation.stop_ids = model_.stop_ids;
+  if (form.calls && std::ranges::count(generation.stop_ids, form.calls->end) == 0) {
+    generation.stop_ids.push_back(form.calls->end);
+  }
   generation.sampling = ResolveSampling(request.sampling, model_.default_sampling);
   generation.top_logprobs = request.top_logprobs;
   generation.cache = request.cache;

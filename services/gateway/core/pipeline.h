@@ -10,13 +10,14 @@
 #include "common/tokenizer/tokenizer.h"
 #include "services/gateway/core/prompt_builder.h"
 #include "services/gateway/core/reply.h"
+#include "services/gateway/core/reply_grammar.h"
 #include "services/gateway/core/request.h"
 #include "services/gateway/core/stages.h"
 
 namespace plexus::gateway {
 
 // The path of every request: prompt, media, encoder, decoder, text. Knows no protocol, and keeps
-// nothing between requests. Thread-safe.
+// nothing between requests but compiled grammars. Thread-safe.
 class Pipeline {
  public:
   // Loads the model's tokenizer and chat template.
@@ -36,6 +37,9 @@ class Pipeline {
   absl::Status Track(absl::FunctionRef<absl::Status()> work) const;
   absl::Status Answer(Request& request, const Caller& caller, const ReplySink& sink) const;
 
+  // The prompt's tokens, which need not fit in the context unless it has media. No encoder runs.
+  absl::StatusOr<std::vector<TokenId>> Tokenize(Request request, const Caller& caller) const;
+
   // Without its tokenizer_json.
   const ModelInfo& model() const { return model_; }
   const Tokenizer& tokenizer() const { return *tokenizer_; }
@@ -47,21 +51,27 @@ class Pipeline {
 
   Pipeline(ModelInfo model, std::unique_ptr<Stages> stages);
 
-  absl::Status RunChoices(const Request& request, const Generation& first, const Stopwatch& watch,
-                          const Caller& caller, absl::FunctionRef<void(Reply)> sink) const;
-  absl::Status RunChoice(const Request& request, const Generation& generation, Stopwatch watch,
-                         const Caller& caller, absl::FunctionRef<void(Reply)> sink) const;
+  absl::Status RunChoices(const Request& request, const Generation& first, const ReplyForm& form,
+                          const Stopwatch& watch, const Caller& caller,
+                          absl::FunctionRef<void(Reply)> sink) const;
+  absl::Status RunChoice(const Request& request, const Generation& generation,
+                         const ReplyForm& form, Stopwatch watch, const Caller& caller,
+                         absl::FunctionRef<void(Reply)> sink) const;
   absl::Status CheckLength(int64_t tokens, bool is_lower_bound) const;
   absl::StatusOr<std::vector<Items>> ExtractMedia(PromptOutline& outline,
                                                   const Caller& caller) const;
-  absl::StatusOr<Generation> PreparePrompt(Request& request, const Caller& caller,
-                                           StageTimes& times) const;
-  void SetOptions(const Request& request, Generation& generation) const;
+  // Gives each item its placeholders, and `generation` a MediaRows without rows.
+  void Expand(const PromptOutline& outline, const std::vector<Items>& extracted,
+              Generation& generation) const;
+  absl::Status PreparePrompt(PromptOutline& outline, const CacheUse& cache, const Caller& caller,
+                             Generation& generation, StageTimes& times) const;
+  void SetOptions(const Request& request, const ReplyForm& form, Generation& generation) const;
 
   ModelInfo model_;
   const std::unique_ptr<Stages> stages_;
   std::unique_ptr<const Tokenizer> tokenizer_;
   std::unique_ptr<const PromptBuilder> prompts_;
+  const ReplyGrammars grammars_;
 
   const Gauge running_{"plexus_gateway_running", "Requests that are open."};
   const Outcomes outcomes_{"gateway"};

@@ -104,19 +104,31 @@ absl::StatusOr<std::unique_ptr<const PromptBuilder>> PromptBuilder::Create(
   }
   if (!model.chat_template.empty()) {
     ASSIGN_OR_RETURN(
-        builder->chat_template_,
+        ChatTemplate chat,
         At("the chat template", ChatTemplate::Parse(model.chat_template, model.special_tokens)));
+    builder->syntax_ = ReplySyntax(model, tokenizer, chat);
+    builder->chat_template_ = std::move(chat);
   }
   return builder;
 }
 
-absl::StatusOr<PromptOutline> PromptBuilder::Build(Conversation& conversation) const {
+absl::StatusOr<PromptOutline> PromptBuilder::Build(Request& request) const {
+  if (auto* turns = std::get_if<Conversation>(&request.prompt)) return Build(*turns, request.chat);
+  if (const auto* text = std::get_if<std::string>(&request.prompt))
+    return Build(*text, request.add_bos);
+  return Build(std::get<std::vector<TokenId>>(request.prompt));
+}
+
+absl::StatusOr<PromptOutline> PromptBuilder::Build(Conversation& conversation,
+                                                   const ChatOptions& options) const {
   if (!chat_template_) {
     return InvalidField("messages", "%s has no chat template; use /v1/completions", model_.name);
   }
   RETURN_IF_ERROR(AtField("messages", CheckSize(conversation)));
   RETURN_IF_ERROR(CheckMedia(conversation));
-  ASSIGN_OR_RETURN(MarkedText text, AtField("messages", chat_template_->Render(conversation)));
+  RETURN_IF_ERROR(syntax_.Check(conversation, options, model_.name));
+  ASSIGN_OR_RETURN(MarkedText text,
+                   AtField("messages", chat_template_->Render(conversation, options)));
   for (const MediaFormat& format : model_.media) text = WrapPlaceholders(text, format);
 
   PromptOutline outline;
@@ -125,14 +137,15 @@ absl::StatusOr<PromptOutline> PromptBuilder::Build(Conversation& conversation) c
     RETURN_IF_ERROR(AtField("messages", FillSlots(format, conversation, outline)));
   }
   std::ranges::sort(outline.slots, {}, &PromptOutline::Slot::position);
+  outline.form = syntax_.FormOf(options, outline.ids, tokenizer_);
   return outline;
 }
 
-absl::StatusOr<PromptOutline> PromptBuilder::Build(const std::string& text) const {
+absl::StatusOr<PromptOutline> PromptBuilder::Build(const std::string& text, bool add_bos) const {
   MarkedText marked{.text = text};
   if (!text.empty()) marked.untrusted.push_back({0, text.size()});
   ASSIGN_OR_RETURN(std::vector<TokenId> ids, AtField("prompt", Tokenize(marked)));
-  ids.insert(ids.begin(), raw_prefix_.begin(), raw_prefix_.end());
+  if (add_bos) ids.insert(ids.begin(), raw_prefix_.begin(), raw_prefix_.end());
   return PromptOutline{.ids = std::move(ids)};
 }
 

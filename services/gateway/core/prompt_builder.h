@@ -10,6 +10,7 @@
 #include "common/base/status.h"
 #include "common/tokenizer/tokenizer.h"
 #include "services/gateway/core/chat_template.h"
+#include "services/gateway/core/reply_syntax.h"
 #include "services/gateway/core/request.h"
 #include "services/gateway/core/stages.h"
 
@@ -25,6 +26,8 @@ struct PromptOutline {
   std::vector<TokenId> ids;
   // In order of position.
   std::vector<Slot> slots;
+  // Of the reply to it.
+  ReplyForm form;
 };
 
 // InvalidArgument, saying why, unless the server takes such input.
@@ -37,10 +40,8 @@ class PromptBuilder {
   static absl::StatusOr<std::unique_ptr<const PromptBuilder>> Create(const ModelInfo& model,
                                                                      const Tokenizer& tokenizer);
 
-  // The media files are moved out of the conversation. Errors name the field.
-  absl::StatusOr<PromptOutline> Build(Conversation& conversation) const;
-  absl::StatusOr<PromptOutline> Build(const std::string& text) const;
-  absl::StatusOr<PromptOutline> Build(const std::vector<TokenId>& ids) const;
+  // The media files are moved out of the request. Errors name the field.
+  absl::StatusOr<PromptOutline> Build(Request& request) const;
 
   // What stands between the placeholders of two clips in a row.
   const std::vector<TokenId>& between_clips() const { return between_clips_; }
@@ -48,6 +49,9 @@ class PromptBuilder {
  private:
   PromptBuilder(const ModelInfo& model, const Tokenizer& tokenizer);
 
+  absl::StatusOr<PromptOutline> Build(Conversation& conversation, const ChatOptions& options) const;
+  absl::StatusOr<PromptOutline> Build(const std::string& text, bool add_bos) const;
+  absl::StatusOr<PromptOutline> Build(const std::vector<TokenId>& ids) const;
   absl::Status CheckMedia(const Conversation& conversation) const;
   absl::StatusOr<std::vector<TokenId>> Tokenize(const MarkedText& text) const;
   absl::Status FillSlots(const MediaFormat& format, Conversation& conversation,
@@ -56,6 +60,7 @@ class PromptBuilder {
   const ModelInfo& model_;
   const Tokenizer& tokenizer_;
   std::optional<ChatTemplate> chat_template_;
+  ReplySyntax syntax_;
   std::vector<TokenId> raw_prefix_;  // What a prompt of plain text begins with.
   std::vector<TokenId> between_clips_;
   size_t longest_token_bytes_ = 0;

@@ -11,7 +11,7 @@
 
 namespace plexus::gateway {
 
-enum class FinishReason { kStop, kLength };
+enum class FinishReason { kStop, kLength, kToolCalls };
 
 // The views last as long as the pipeline that made them.
 struct ScoredToken {
@@ -44,6 +44,18 @@ struct ReplyEnd {
   int completion_tokens = 0;
   int cached_tokens = 0;  // Of the prompt.
   StageTimes times;
+  int reasoning_tokens = 0;  // Of the completion.
+};
+
+// A call of a tool, or the next piece of one.
+struct ReplyCall {
+  bool operator==(const ReplyCall&) const = default;
+
+  int index = 0;
+  // Whole in the first piece, and empty in the others.
+  std::string name;
+  // A JSON object once all have come.
+  std::string arguments;
 };
 
 // A whole reply, or the next piece of one.
@@ -56,11 +68,23 @@ struct Reply {
   std::optional<ReplyEnd> end;
   // Which of the request's choices it belongs to.
   int choice = 0;
+  // What the model thinks before it answers. Always whole characters.
+  std::string reasoning;
+  std::vector<ReplyCall> calls;
 
-  bool empty() const { return text.empty() && tokens.empty() && !end; }
+  bool empty() const {
+    return text.empty() && tokens.empty() && !end && reasoning.empty() && calls.empty();
+  }
+
+  void AppendCall(const ReplyCall& piece) {
+    if (calls.empty() || calls.back().index != piece.index) return calls.push_back(piece);
+    calls.back().arguments += piece.arguments;
+  }
 
   void Append(const Reply& piece) {
     text += piece.text;
+    reasoning += piece.reasoning;
+    for (const ReplyCall& call : piece.calls) AppendCall(call);
     tokens.insert(tokens.end(), piece.tokens.begin(), piece.tokens.end());
     end = piece.end;
     choice = piece.choice;

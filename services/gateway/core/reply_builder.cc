@@ -6,15 +6,15 @@
 namespace plexus::gateway {
 
 ReplyBuilder::ReplyBuilder(const Tokenizer& tokenizer, const Generation& generation,
-                           const std::vector<std::string>& stop_strings)
-    : tokenizer_(tokenizer), generation_(generation), stop_strings_(stop_strings) {}
+                           const ReplyForm& form, const std::vector<std::string>& stop_strings)
+    : tokenizer_(tokenizer), generation_(generation), parser_(form, stop_strings) {}
 
 Reply ReplyBuilder::Add(const TokenBatch& batch) {
   Reply piece;
   cached_tokens_ = batch.cached_tokens;
   for (const GeneratedToken& token : batch.tokens) {
     Add(token, piece);
-    if (stop_strings_.found()) {
+    if (parser_.found_stop_string()) {
       Finish(FinishReason::kStop, piece);
       return piece;
     }
@@ -35,7 +35,7 @@ ScoredToken ReplyBuilder::Score(const TokenLogprob& token) const {
 void ReplyBuilder::Add(const GeneratedToken& token, Reply& piece) {
   ++token_count_;
   ReplyToken scored{.chosen = Score(token.chosen)};
-  piece.text += stop_strings_.Append(characters_.Append(scored.chosen.bytes));
+  parser_.Add(token.chosen.id, scored.chosen.bytes, piece);
   if (!generation_.top_logprobs) return;
   for (const TokenLogprob& other : token.alternatives) scored.alternatives.push_back(Score(other));
   piece.tokens.push_back(std::move(scored));
@@ -43,12 +43,13 @@ void ReplyBuilder::Add(const GeneratedToken& token, Reply& piece) {
 
 void ReplyBuilder::Finish(FinishReason reason, Reply& piece) {
   finished_ = true;
-  piece.text += stop_strings_.Append(characters_.Finish());
-  piece.text += stop_strings_.Finish();
-  piece.end = ReplyEnd{.reason = stop_strings_.found() ? FinishReason::kStop : reason,
+  parser_.Finish(piece);
+  if (reason == FinishReason::kStop && parser_.call_count() > 0) reason = FinishReason::kToolCalls;
+  piece.end = ReplyEnd{.reason = parser_.found_stop_string() ? FinishReason::kStop : reason,
                        .prompt_tokens = static_cast<int>(generation_.ids.size()),
                        .completion_tokens = token_count_,
-                       .cached_tokens = cached_tokens_};
+                       .cached_tokens = cached_tokens_,
+                       .reasoning_tokens = parser_.reasoning_tokens()};
 }
 
 }  // namespace plexus::gateway

@@ -3,11 +3,10 @@
 #include <string>
 #include <vector>
 
-#include "common/base/utf8.h"
 #include "common/tokenizer/tokenizer.h"
 #include "services/gateway/core/reply.h"
+#include "services/gateway/core/reply_parser.h"
 #include "services/gateway/core/stages.h"
-#include "services/gateway/core/stop_strings.h"
 
 namespace plexus::gateway {
 
@@ -16,7 +15,7 @@ namespace plexus::gateway {
 class ReplyBuilder {
  public:
   // `tokenizer` and `generation` must outlive the builder.
-  ReplyBuilder(const Tokenizer& tokenizer, const Generation& generation,
+  ReplyBuilder(const Tokenizer& tokenizer, const Generation& generation, const ReplyForm& form,
                const std::vector<std::string>& stop_strings);
 
   // Must not be called once finished(). Tokens after a stop string are dropped.
@@ -31,8 +30,7 @@ class ReplyBuilder {
 
   const Tokenizer& tokenizer_;
   const Generation& generation_;
-  Utf8Assembler characters_;
-  StopStrings stop_strings_;
+  ReplyParser parser_;
   int token_count_ = 0;
   int cached_tokens_ = 0;
   bool finished_ = false;

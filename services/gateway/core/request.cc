@@ -59,6 +59,17 @@ absl::Status CheckSampling(const SamplingOptions& sampling, int vocab_size) {
   return absl::OkStatus();
 }
 
+// Each of these could leave JSON or a call unfinished.
+absl::Status CheckConstrained(const Request& request) {
+  if (!request.format && request.chat.tools.empty()) return absl::OkStatus();
+  const std::string_view other = request.format ? "a JSON response_format" : "tools";
+  const std::string_view field = request.ignore_eos                            ? "ignore_eos"
+                                 : !request.sampling.allowed_token_ids.empty() ? "allowed_token_ids"
+                                 : request.format && !request.stop.empty()     ? "stop"
+                                                                               : "";
+  return field.empty() ? absl::OkStatus() : InvalidField(field, "cannot be used with %s", other);
+}
+
 }  // namespace
 
 std::string_view ModalityName(Modality modality) {
@@ -96,6 +107,7 @@ absl::Status CheckOptions(const Request& request, int vocab_size) {
   }
   RETURN_IF_ERROR(CheckRange("max_tokens", request.max_tokens, 1, kLargest));
   RETURN_IF_ERROR(CheckRange("top_logprobs", request.top_logprobs, 0, kMaxTopLogprobs));
+  RETURN_IF_ERROR(CheckConstrained(request));
   return AtField("stop", CheckStop(request.stop));
 }
 

@@ -6,6 +6,7 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <utility>
 #include <variant>
 #include <vector>
 
@@ -70,9 +71,41 @@ struct Message {
   std::vector<ToolCall> tool_calls;
   // The call that a tool's message answers.
   std::string tool_call_id;
+  // Who wrote it, and what the assistant thought before it. Either may be empty.
+  std::string name;
+  std::string reasoning;
 };
 
 using Conversation = std::vector<Message>;
+
+// The text of a JSON Schema, and where the request holds it.
+struct JsonSchema {
+  std::string text;
+  std::string field;
+};
+
+struct Tool {
+  std::string name;
+  // As the client wrote it, for the template.
+  jinja::Value declaration;
+  JsonSchema parameters;
+  // Whether a call must obey `parameters` even where the model is free not to call.
+  bool strict = false;
+  // Whether this reply may call it.
+  bool callable = true;
+};
+
+// What only a conversation can ask for.
+struct ChatOptions {
+  std::vector<Tool> tools;
+  bool must_call = false;
+  bool parallel_calls = true;
+  // Unset leaves it to the template.
+  std::optional<bool> thinking;
+  std::string thinking_field = "thinking";
+  // More for the template. Every string in them is untrusted.
+  std::vector<std::pair<std::string, jinja::Value>> variables;
+};
 
 // An unset field takes the checkpoint's default, and an unset seed a random value.
 struct SamplingOptions {
@@ -111,6 +144,11 @@ struct Request {
   // How many replies to make. Choice i takes the seed plus i.
   int choices = 1;
   CacheUse cache;
+  ChatOptions chat;
+  // If set, the reply's text is JSON that obeys it.
+  std::optional<JsonSchema> format;
+  // Whether a prompt of text begins with BOS, if the model uses one.
+  bool add_bos = true;
 
   // "messages" or "prompt".
   std::string_view prompt_field() const;

@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <functional>
 #include <map>
+#include <memory>
 #include <optional>
 #include <stop_token>
 #include <string>
@@ -12,6 +13,7 @@
 #include "common/base/spool.h"
 #include "common/base/status.h"
 #include "common/base/token_id.h"
+#include "common/grammar/grammar.h"
 #include "services/gateway/core/reply.h"
 #include "services/gateway/core/request.h"
 
@@ -54,6 +56,7 @@ struct Generation {
   SamplingOptions sampling;  // With the defaults filled in, and a seed.
   std::optional<int> top_logprobs;
   CacheUse cache;
+  std::shared_ptr<const grammar::Grammar> grammar;  // May be null.
 };
 
 struct TokenLogprob {

@@ -42,6 +42,9 @@ std::string StopStrings::Append(std::string_view text) {
   return released;
 }
 
-std::string StopStrings::Finish() { return std::exchange(held_, ""); }
+std::string StopStrings::Finish() {
+  for (Pattern& pattern : patterns_) pattern.matched = 0;
+  return std::exchange(held_, "");
+}
 
 }  // namespace plexus::gateway

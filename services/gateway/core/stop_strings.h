@@ -17,7 +17,7 @@ class StopStrings {
   // Returns the text that can no longer be part of a stop string. Returns nothing once found().
   std::string Append(std::string_view text);
 
-  // Returns what was held back, now that no more text will come.
+  // Returns what was held back, now that the text has ended. Another may follow.
   std::string Finish();
 
   bool found() const { return found_; }

@@ -62,6 +62,7 @@ constexpr Route kRoutes[] = {
     {"POST", "/v1/completions", ServeCompletion},
     {"POST", "/v1/audio/transcriptions", ServeTranscription},
     {"POST", "/v1/audio/translations", ServeTranslation},
+    {"POST", "/tokenize", ServeTokenize},
     {"GET", "/v1/models", ListModels},
     {"GET", kModelPrefix, GetModel},
     {"GET", "/health", nullptr, Health},
@@ -153,7 +154,10 @@ void OpenAiApi::Handle(http::Request request, http::Responder& client) {
 
 std::optional<http::Response> OpenAiApi::Screen(const http::Request& head) {
   // A browser sends no key when it only asks whether it may call.
-  if (!head.path.starts_with("/v1/") || head.method == "OPTIONS") return std::nullopt;
+  if (head.method == "OPTIONS") return std::nullopt;
+  const Route* route = RouteOf(head);
+  const bool uses_model = route != nullptr && route->serve != nullptr;
+  if (!uses_model && !head.path.starts_with("/v1/")) return std::nullopt;
   const absl::Status allowed = front_.Admit(head.Header("authorization"));
   if (allowed.ok()) return std::nullopt;
   return EarlyRefusal(options_, head, allowed, ErrorResponse(allowed));

@@ -37,6 +37,7 @@ class EventStream {
 
 absl::Status ServeChat(const Exchange& exchange);
 absl::Status ServeCompletion(const Exchange& exchange);
+absl::Status ServeTokenize(const Exchange& exchange);
 absl::Status ServeTranscription(const Exchange& exchange);
 absl::Status ServeTranslation(const Exchange& exchange);
 

@@ -2,11 +2,13 @@
 
 #include <algorithm>
 #include <limits>
+#include <span>
 #include <string>
 #include <string_view>
 #include <utility>
 #include <vector>
 
+#include "absl/strings/str_cat.h"
 #include "common/models/media_spec.h"
 #include "services/gateway/openai/media_data.h"
 
@@ -95,6 +97,7 @@ absl::StatusOr<std::vector<ToolCall>> ParseToolCalls(const JsonField& field) {
   if (!field.present()) return calls;
   ASSIGN_OR_RETURN(const std::vector<JsonField> items, field.Items());
   for (const JsonField& item : items) {
+    RETURN_IF_ERROR(item.CheckObject());
     ToolCall& call = calls.emplace_back();
     ASSIGN_OR_RETURN(call.id, item["id"].StringOrEmpty());
     ASSIGN_OR_RETURN(call.name, item["function"]["name"].String());
@@ -113,10 +116,34 @@ absl::StatusOr<Message> ParseMessage(const JsonField& field, const FetchUrl& fet
   ASSIGN_OR_RETURN(message.role, AtField(field["role"].path(), ParseRole(role)));
   if (field["content"].present() || message.role != Role::kAssistant) {
     ASSIGN_OR_RETURN(message.parts, ParseContent(field["content"], fetch));
+  } else if (field["refusal"].present()) {
+    ASSIGN_OR_RETURN(message.parts, ParseContent(field["refusal"], fetch));
   }
+  ASSIGN_OR_RETURN(message.name, field["name"].StringOrEmpty());
+  // The second is vLLM's name.
+  const JsonField reasoning = field["reasoning_content"];
+  ASSIGN_OR_RETURN(message.reasoning,
+                   (reasoning.present() ? reasoning : field["reasoning"]).StringOrEmpty());
   ASSIGN_OR_RETURN(message.tool_calls, ParseToolCalls(field["tool_calls"]));
   ASSIGN_OR_RETURN(message.tool_call_id, field["tool_call_id"].StringOrEmpty());
   return message;
+}
+
+// Some clients keep no ids. Their results answer the calls in order.
+void FillCallIds(Conversation& conversation) {
+  std::span<const ToolCall> unanswered;
+  int made_up = 0;
+  for (Message& message : conversation) {
+    if (message.role != Role::kTool) {
+      for (ToolCall& call : message.tool_calls) {
+        if (call.id.empty()) call.id = absl::StrCat("unnamed_call_", made_up++);
+      }
+      unanswered = message.tool_calls;
+    } else if (!unanswered.empty()) {
+      if (message.tool_call_id.empty()) message.tool_call_id = unanswered.front().id;
+      unanswered = unanswered.subspan(1);
+    }
+  }
 }
 
 }  // namespace
@@ -127,6 +154,7 @@ absl::StatusOr<Conversation> ParseMessages(const JsonField& messages, const Fetc
   for (const JsonField& item : items) {
     ASSIGN_OR_RETURN(conversation.emplace_back(), ParseMessage(item, fetch));
   }
+  FillCallIds(conversation);
   return conversation;
 }
 

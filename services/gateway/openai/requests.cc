@@ -4,11 +4,13 @@
 #include <array>
 #include <limits>
 #include <optional>
+#include <span>
 #include <string>
 #include <utility>
 #include <vector>
 
 #include "absl/strings/numbers.h"
+#include "services/gateway/openai/chat_options.h"
 #include "services/gateway/openai/json_field.h"
 #include "services/gateway/openai/messages.h"
 
@@ -32,17 +34,12 @@ constexpr Unsupported kUnsupported[] = {
     {"functions", {"[]"}},
     {"modalities", {R"(["text"])", "[]"}},
     {"moderation"},
-    {"reasoning_effort", {R"("none")"}},
-    {"response_format", {R"({"type":"text"})"}},
     {"suffix", {R"("")"}},
-    {"tool_choice", {R"("none")", R"("auto")"}},
-    {"tools", {"[]"}},
     {"verbosity", {R"("medium")"}},
     {"web_search_options"},
     // Other servers' extensions.
     {"add_generation_prompt", {"true"}},
     {"chat_template"},
-    {"chat_template_kwargs", {"{}", R"({"enable_thinking":false})"}},
     {"continue_final_message", {"false"}},
     {"grammar", {R"("")"}},
     {"guided_choice"},
@@ -58,8 +55,15 @@ constexpr Unsupported kUnsupported[] = {
     {"typical_p", {"1"}},
 };
 
-absl::Status CheckSupported(const JsonField& body) {
-  for (const auto& [name, neutral] : kUnsupported) {
+constexpr Unsupported kOnlyInChat[] = {
+    {"chat_template_kwargs", {"{}", R"({"enable_thinking":false})"}},
+    {"reasoning_effort", {R"("none")"}},
+    {"tool_choice", {R"("none")", R"("auto")"}},
+    {"tools", {"[]"}},
+};
+
+absl::Status CheckSupported(const JsonField& body, std::span<const Unsupported> unsupported) {
+  for (const auto& [name, neutral] : unsupported) {
     const JsonField field = body[name];
     if (!field.present() || std::ranges::count(neutral, field.Compact()) > 0) continue;
     return InvalidField(name, "is not supported; leave it out or set it to %s",
@@ -131,6 +135,7 @@ absl::StatusOr<std::vector<std::string>> ParseStop(const JsonField& stop) {
 
 absl::Status ParseChat(const JsonField& body, const FetchUrl& fetch, Request& request) {
   ASSIGN_OR_RETURN(request.prompt, ParseMessages(body["messages"], fetch));
+  ASSIGN_OR_RETURN(request.chat, ParseChatOptions(body));
   ASSIGN_OR_RETURN(const auto limit, body["max_completion_tokens"].Integer(1, kLargest));
   if (limit) request.max_tokens = limit;
 
@@ -157,9 +162,23 @@ absl::Status ParsePrompt(const JsonField& prompt, Request& request) {
 }
 
 absl::Status ParseCompletion(const JsonField& body, Request& request) {
+  RETURN_IF_ERROR(CheckSupported(body, kOnlyInChat));
   RETURN_IF_ERROR(ParsePrompt(body["prompt"], request));
   if (!request.max_tokens) request.max_tokens = kDefaultCompletionTokens;
   ASSIGN_OR_RETURN(request.top_logprobs, body["logprobs"].Integer(0, kMaxTopLogprobs));
+  return absl::OkStatus();
+}
+
+// Takes vLLM's fields, and llama.cpp's `content`, which gets no BOS unless asked.
+absl::Status ParseTokenize(const JsonField& body, const FetchUrl& fetch, ApiRequest& parsed) {
+  ASSIGN_OR_RETURN(parsed.include_spellings, body["return_token_strs"].Flag());
+  Request& request = parsed.request;
+  if (body["messages"].present()) return ParseChat(body, fetch, request);
+  const bool is_content = body["content"].present();
+  ASSIGN_OR_RETURN(const std::string_view text, body[is_content ? "content" : "prompt"].String());
+  request.prompt = std::string(text);
+  const JsonField add = body[is_content ? "add_special" : "add_special_tokens"];
+  ASSIGN_OR_RETURN(request.add_bos, add.present() ? add.Flag() : !is_content);
   return absl::OkStatus();
 }
 
@@ -169,7 +188,7 @@ absl::StatusOr<ApiRequest> ParseRequest(Endpoint endpoint, std::string_view body
                                         const FetchUrl& fetch) {
   simdjson::dom::parser parser;
   ASSIGN_OR_RETURN(const JsonField root, At("the body", JsonField::ParseObject(body, parser)));
-  RETURN_IF_ERROR(CheckSupported(root));
+  RETURN_IF_ERROR(CheckSupported(root, kUnsupported));
 
   ApiRequest parsed;
   ASSIGN_OR_RETURN(parsed.model, root["model"].StringOrEmpty());
@@ -188,6 +207,11 @@ absl::StatusOr<ApiRequest> ParseRequest(Endpoint endpoint, std::string_view body
   ASSIGN_OR_RETURN(const std::optional<int> choices, root["n"].Integer(1, kMaxChoices));
   request.choices = choices.value_or(1);
   ASSIGN_OR_RETURN(request.cache.salt, root["cache_salt"].StringOrEmpty());
+  ASSIGN_OR_RETURN(request.format, ParseResponseFormat(root["response_format"]));
+  if (endpoint == Endpoint::kTokenize) {
+    RETURN_IF_ERROR(ParseTokenize(root, fetch, parsed));
+    return parsed;
+  }
   RETURN_IF_ERROR(endpoint == Endpoint::kChat ? ParseChat(root, fetch, request)
                                               : ParseCompletion(root, request));
   return parsed;

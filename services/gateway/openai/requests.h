@@ -8,13 +8,14 @@
 
 namespace plexus::gateway {
 
-enum class Endpoint { kChat, kCompletions };
+enum class Endpoint { kChat, kCompletions, kTokenize };
 
 struct ApiRequest {
   Request request;
   bool stream = false;
   bool include_usage = false;
   bool include_timings = false;
+  bool include_spellings = false;
   std::string model;
 };
 

@@ -22,7 +22,7 @@ std::string Dump(const Json& json) {
 
 std::string RandomId(std::string_view prefix) {
   std::random_device random;
-  return absl::StrFormat("%s-%08x%08x%08x", prefix, random(), random(), random());
+  return absl::StrFormat("%s%08x%08x%08x", prefix, random(), random(), random());
 }
 
 // JSON has no infinity, so OpenAI gives an impossible token this value.
@@ -61,14 +61,38 @@ Json UsageJson(std::span<const ReplyEnd> ends) {
   const int prompt = ends.front().prompt_tokens;
   int cached = prompt;
   int completion = 0;
+  int reasoning = 0;
   for (const ReplyEnd& end : ends) {
     cached = std::min(cached, end.cached_tokens);
     completion += end.completion_tokens;
+    reasoning += end.reasoning_tokens;
   }
   return {{"prompt_tokens", prompt},
           {"completion_tokens", completion},
           {"total_tokens", prompt + completion},
-          {"prompt_tokens_details", {{"cached_tokens", cached}}}};
+          {"prompt_tokens_details", {{"cached_tokens", cached}}},
+          {"completion_tokens_details", {{"reasoning_tokens", reasoning}}}};
+}
+
+// Only the first piece of a call has its id and name.
+Json CallJson(const ReplyCall& call) {
+  if (call.name.empty()) return {{"function", {{"arguments", call.arguments}}}};
+  return {{"id", RandomId("call_")},
+          {"type", "function"},
+          {"function", {{"name", call.name}, {"arguments", call.arguments}}}};
+}
+
+Json MessageJson(const Reply& reply) {
+  Json message = {{"role", "assistant"}, {"content", reply.text}, {"refusal", nullptr}};
+  if (!reply.reasoning.empty()) message["reasoning_content"] = reply.reasoning;
+  for (const ReplyCall& call : reply.calls) message["tool_calls"].push_back(CallJson(call));
+  if (reply.text.empty() && !reply.calls.empty()) message["content"] = nullptr;
+  return message;
+}
+
+std::string_view ReasonName(FinishReason reason) {
+  constexpr std::string_view kNames[] = {"stop", "length", "tool_calls"};
+  return kNames[static_cast<int>(reason)];
 }
 
 Json TimingsJson(const StageTimes& times) {
@@ -96,15 +120,14 @@ ReplyFormatter::ReplyFormatter(Endpoint endpoint, const ApiRequest& request, std
       include_usage_(request.include_usage),
       include_timings_(request.include_timings),
       model_name_(std::move(model_name)),
-      id_(RandomId(is_chat_ ? "chatcmpl" : "cmpl")),
+      id_(RandomId(is_chat_ ? "chatcmpl-" : "cmpl-")),
       created_(std::time(nullptr)),
       progress_(request.request.choices) {}
 
 std::string ReplyFormatter::Whole(std::span<const Reply> choices) {
   Json json = Envelope(/*is_chunk=*/false);
   for (const Reply& reply : choices) {
-    const Json message = {{"role", "assistant"}, {"content", reply.text}, {"refusal", nullptr}};
-    json["choices"].push_back(Choice(reply, "message", message));
+    json["choices"].push_back(Choice(reply, "message", MessageJson(reply)));
     ends_.push_back(reply.end.value_or(ReplyEnd()));
   }
   json["usage"] = UsageJson(ends_);
@@ -118,9 +141,17 @@ std::string ReplyFormatter::Events(const Reply& piece) {
   if (!std::exchange(progress_[choice].started, true) && is_chat_) {
     events += Chunk({.choice = choice}, {{"role", "assistant"}, {"content", ""}});
   }
+  if (!piece.reasoning.empty()) {
+    events += Chunk({.choice = choice}, {{"reasoning_content", piece.reasoning}});
+  }
   if (const Reply content{.text = piece.text, .tokens = piece.tokens, .choice = choice};
       !content.empty()) {
     events += Chunk(content, {{"content", content.text}});
+  }
+  for (const ReplyCall& call : piece.calls) {
+    Json delta = CallJson(call);
+    delta["index"] = call.index;
+    events += Chunk({.choice = choice}, {{"tool_calls", Json::array({std::move(delta)})}});
   }
   if (!piece.end) return events;
   events += Chunk({.end = piece.end, .choice = choice}, Json::object());
@@ -156,7 +187,7 @@ Json ReplyFormatter::Choice(const Reply& reply, std::string_view message_key, co
   }
   choice["finish_reason"] = nullptr;
   if (reply.end) {
-    choice["finish_reason"] = reply.end->reason == FinishReason::kStop ? "stop" : "length";
+    choice["finish_reason"] = ReasonName(reply.end->reason);
     if (include_timings_) choice["timings"] = TimingsJson(reply.end->times);
   }
   return choice;
@@ -198,6 +229,16 @@ std::string ErrorJson(int http_status, std::string_view message,
                       {"param", field ? Json(*field) : Json(nullptr)},
                       {"code", code.empty() ? Json(nullptr) : Json(code)}};
   return Dump({{"error", error}});
+}
+
+std::string TokensJson(const ModelInfo& model, const std::vector<TokenId>& ids,
+                       const Tokenizer* speller) {
+  Json json = {{"count", ids.size()}, {"max_model_len", model.context_length}, {"tokens", ids}};
+  if (speller != nullptr) {
+    Json& spellings = json["token_strs"] = Json::array();
+    for (const TokenId id : ids) spellings.push_back(speller->Spelling(id));
+  }
+  return Dump(json);
 }
 
 std::string ModelJson(const ModelInfo& model, const std::string& name, int64_t created) {

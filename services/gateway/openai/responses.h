@@ -8,6 +8,7 @@
 #include <string_view>
 #include <vector>
 
+#include "common/tokenizer/tokenizer.h"
 #include "nlohmann/json_fwd.hpp"
 #include "services/gateway/core/reply.h"
 #include "services/gateway/core/stages.h"
@@ -54,6 +55,10 @@ std::string Event(std::string_view data);
 
 std::string ErrorJson(int http_status, std::string_view message,
                       const std::optional<std::string>& field, std::string_view code = "");
+
+// With each token's spelling, unless `speller` is null.
+std::string TokensJson(const ModelInfo& model, const std::vector<TokenId>& ids,
+                       const Tokenizer* speller);
 
 std::string ModelJson(const ModelInfo& model, const std::string& name, int64_t created);
 std::string ModelListJson(const ModelInfo& model, std::span<const std::string> aliases,

@@ -50,7 +50,10 @@ absl::StatusOr<Request> Read(const v1::ChatRequest& proto) {
   }
   Request request{.prompt = std::move(conversation),
                   .sampling = ReadSampling(proto.sampling()),
+                  .stop = {proto.stop().begin(), proto.stop().end()},
                   .cache = {proto.cache_salt()}};
+  if (proto.has_thinking()) request.chat.thinking = proto.thinking();
+  if (!proto.json_schema().empty()) request.format = {proto.json_schema(), "json_schema"};
   if (proto.has_max_tokens()) request.max_tokens = proto.max_tokens();
   if (proto.has_top_logprobs()) request.top_logprobs = proto.top_logprobs();
   return request;
@@ -65,6 +68,7 @@ void Fill(const ScoredToken& token, v1::ChatToken& proto) {
 v1::ChatResponse ToProto(const Reply& piece) {
   v1::ChatResponse proto;
   proto.set_text(piece.text);
+  proto.set_reasoning(piece.reasoning);
   for (const ReplyToken& token : piece.tokens) {
     v1::ChatToken& added = *proto.add_tokens();
     Fill(token.chosen, added);

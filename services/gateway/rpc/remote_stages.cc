@@ -116,23 +116,34 @@ class RemoteStages : public Stages {
     request.set_fingerprint(model_.fingerprint);
     std::optional<int> cached_tokens;
     Pool::Job job{model_, caller, KeysOf(generation)};
-    return pools_.decoder->Run(job, [&](const Channel& channel, grpc::ClientContext& call) {
-      v1::Decoder::Stub stub(channel);
-      const auto reader = stub.Generate(&call, request);
-      bool wanted = true;
-      for (v1::GenerateResponse response; reader->Read(&response);) {
-        if (!wanted) continue;
-        TokenBatch batch = FromProto(response);
-        if (!cached_tokens) cached_tokens = batch.cached_tokens;
-        batch.cached_tokens = *cached_tokens;
-        for (const GeneratedToken& token : batch.tokens) request.add_generated_ids(token.chosen.id);
-        job.progress = request.generated_ids_size();
-        wanted = sink(batch) && !batch.finish;
-        if (!wanted && !batch.finish) call.TryCancel();
-      }
-      const absl::Status status = FromGrpc(reader->Finish());
-      return wanted ? status : absl::OkStatus();
-    });
+    bool unconstrained = false;
+    const absl::Status ended =
+        pools_.decoder->Run(job, [&](const Channel& channel, grpc::ClientContext& call) {
+          v1::Decoder::Stub stub(channel);
+          const auto reader = stub.Generate(&call, request);
+          bool wanted = true;
+          for (v1::GenerateResponse response; reader->Read(&response);) {
+            if (!wanted) continue;
+            unconstrained = request.has_grammar() && !response.constrained();
+            if (unconstrained) {
+              wanted = false;
+              call.TryCancel();
+              continue;
+            }
+            TokenBatch batch = FromProto(response);
+            if (!cached_tokens) cached_tokens = batch.cached_tokens;
+            batch.cached_tokens = *cached_tokens;
+            for (const GeneratedToken& token : batch.tokens)
+              request.add_generated_ids(token.chosen.id);
+            job.progress = request.generated_ids_size();
+            wanted = sink(batch) && !batch.finish;
+            if (!wanted && !batch.finish) call.TryCancel();
+          }
+          const absl::Status status = FromGrpc(reader->Finish());
+          return wanted ? status : absl::OkStatus();
+        });
+    if (!unconstrained) return ended;
+    return absl::UnavailableError("a decoder is too old for tools and schemas; upgrade it");
   }
 
  private:

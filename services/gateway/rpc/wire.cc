@@ -6,6 +6,29 @@
 #include "services/gateway/rpc/sampling.h"
 
 namespace plexus::gateway {
+namespace {
+
+void Fill(const grammar::Node& node, v1::GrammarNode& proto) {
+  using Kind = grammar::Node::Kind;
+  switch (node.kind) {
+    case Kind::kText:
+      return proto.set_text(node.bytes);
+    case Kind::kByte:
+      return proto.set_byte_ranges(node.bytes);
+    case Kind::kToken:
+      return proto.set_token(node.token);
+    case Kind::kSequence:
+      return proto.mutable_sequence()->mutable_nodes()->Add(node.items.begin(), node.items.end());
+    case Kind::kChoice:
+      return proto.mutable_choice()->mutable_nodes()->Add(node.items.begin(), node.items.end());
+    case Kind::kRepeat:
+      proto.mutable_repeat()->set_node(node.items[0]);
+      proto.mutable_repeat()->set_min(node.min);
+      if (node.max != grammar::kUnbounded) proto.mutable_repeat()->set_max(node.max);
+  }
+}
+
+}  // namespace
 
 v1::Modality ToProto(Modality modality) {
   return modality == Modality::kAudio ? v1::MODALITY_AUDIO : v1::MODALITY_IMAGE;
@@ -33,6 +56,11 @@ v1::GenerateRequest ToProto(const Generation& generation) {
   proto.set_cache_salt(generation.cache.salt);
   proto.set_no_store(generation.cache.no_store);
   if (generation.top_logprobs) proto.set_top_logprobs(*generation.top_logprobs);
+  if (generation.grammar) {
+    for (const grammar::Node& node : generation.grammar->nodes) {
+      Fill(node, *proto.mutable_grammar()->add_nodes());
+    }
+  }
   return proto;
 }
 

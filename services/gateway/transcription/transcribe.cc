@@ -103,7 +103,8 @@ class Transcriber {
                     .max_tokens = static_cast<int>(
                         (stretch.end_seconds - stretch.start_seconds + 2) * kTokensPerSecond),
                     .top_logprobs = 0,
-                    .cache = {.salt = request_.cache_salt, .no_store = true}};
+                    .cache = {.salt = request_.cache_salt, .no_store = true},
+                    .chat = {.thinking = false}};
     // Gemma 4 opens a thought with this, even at times when thinking is off.
     if (const std::optional<TokenId> thought = pipeline_.tokenizer().Find("<|channel>")) {
       request.sampling.logit_bias[*thought] = -100;

@@ -12,7 +12,8 @@ namespace {
 
 using ::testing::ElementsAre;
 
-// A model that counts: it follows each token with the next id, and cannot follow kPoison.
+// A model that counts: it follows each token with the next id that is allowed, and cannot follow
+// kPoison.
 class CountingRunner : public StepRunner {
  public:
   static constexpr TokenId kPoison = 90;
@@ -32,7 +33,10 @@ class CountingRunner : public StepRunner {
       EXPECT_TRUE(slot == nullptr ? work.chunk.length == 1 : slots.insert(slot).second);
       if (!work.chunk.samples) continue;
       const TokenId last = work.sequence.Token(work.chunk.start + work.chunk.length - 1);
-      results.push_back({.chosen = {.id = last == kPoison ? -1 : last + 1}});
+      TokenId next = last + 1;
+      const std::span<const uint32_t> mask = work.sequence.mask();
+      while (!mask.empty() && (mask[next / 32] >> next % 32 & 1) == 0) next = (next + 1) % 100;
+      results.push_back({.chosen = {.id = last == kPoison ? -1 : next}});
     }
     return results;
   }
@@ -45,6 +49,49 @@ Engine MakeEngine(std::function<absl::Status()> before_step = absl::OkStatus) {
   return {{.vocab_size = 100, .context_length = 12, .ple = {.dim = 1}},
           {.step_tokens = 4, .pages = {.full_pages = 8}},
           std::make_unique<CountingRunner>(std::move(before_step))};
+}
+
+// Each token is the byte of its id. `before_reading` may block.
+Engine GuidedEngine(const std::function<void()>& before_reading = [] {}) {
+  return {{.vocab_size = 100, .context_length = 12, .ple = {.dim = 1}},
+          {.step_tokens = 4, .pages = {.full_pages = 8}},
+          std::make_unique<CountingRunner>(absl::OkStatus),
+          [before_reading] {
+            before_reading();
+            StringList tokens;
+            for (char byte = 0; byte < 100; ++byte) tokens.Add({&byte, 1});
+            return tokens;
+          }};
+}
+
+Request Spelling(std::string text, std::vector<TokenId> generated = {}) {
+  const grammar::Grammar grammar{{{grammar::Node::Kind::kText, std::move(text)}}};
+  return {.prompt = {1, 2},
+          .generated = std::move(generated),
+          .max_tokens = 9,
+          .stop_ids = {0},
+          .grammar = std::make_shared<grammar::Grammar>(grammar)};
+}
+
+TEST(EngineTest, FollowsAGrammarFromWhereAnEarlierCallLeftIt) {
+  Engine engine = GuidedEngine();
+  EXPECT_THAT(Submit(engine, Spelling("CAB")).reply.get().ids, ElementsAre('C', 'A', 'B', 0));
+  EXPECT_THAT(Submit(engine, Spelling("CAB", {'C'})).reply.get().ids, ElementsAre('A', 'B', 0));
+  EXPECT_THAT(Submit(engine, Spelling("CAB", {'A'})).reply.get().status, IsInvalid("not allow"));
+  EXPECT_THAT(Submit(engine, Spelling("Az")).reply.get().status, IsInvalid("no token"));
+  EXPECT_EQ(engine.load(), Engine::Load());
+}
+
+TEST(EngineTest, RunsAndCancelsRequestsWhileAMaskIsLate) {
+  std::binary_semaphore go(0);
+  Engine engine = GuidedEngine([&] { go.acquire(); });
+  Submitted late = Submit(engine, Spelling("A"));
+  Submitted unwanted = Submit(engine, Spelling("B"));
+  EXPECT_THAT(Submit(engine, {.prompt = {1}, .max_tokens = 2}).reply.get().ids, ElementsAre(2, 3));
+  engine.Cancel(unwanted.id);
+  EXPECT_TRUE(absl::IsCancelled(unwanted.reply.get().status));
+  go.release();
+  EXPECT_THAT(late.reply.get().ids, ElementsAre('A', 0));
 }
 
 TEST(EngineTest, EndsWithTheStopToken) {

@@ -64,7 +64,8 @@ TEST_F(ApiTest, ACompletionHasTheOlderFormOfLogprobs) {
                R"("top_logprobs":[{"<bos>":-2.0,"x":-0.5},{"<bos>":-2.0,"<turn|>":-0.5}],)"
                R"("text_offset":[0,1]},"finish_reason":"stop"}],)"
                R"("usage":{"prompt_tokens":1,"completion_tokens":2,"total_tokens":3,)"
-               R"("prompt_tokens_details":{"cached_tokens":0}}})"));
+               R"("prompt_tokens_details":{"cached_tokens":0},)"
+               R"("completion_tokens_details":{"reasoning_tokens":0}}})"));
 }
 
 TEST_F(ApiTest, AStreamHasAUsageChunkOnlyOnRequest) {

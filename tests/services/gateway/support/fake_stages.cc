@@ -44,6 +44,8 @@ class FakeStages : public Stages {
     const std::vector<TokenLogprob> alternatives(generation.top_logprobs.value_or(0), {kBos, -2});
     TokenBatch batch;
     for (const TokenId id : script_.reply) {
+      if (batch.tokens.empty() && script_.next_batch_size)
+        script_.batch_size = script_.next_batch_size();
       batch.tokens.push_back({{id, -0.5}, alternatives});
       if (++script_.generated == generation.max_tokens) batch.finish = FinishReason::kLength;
       if (std::ranges::count(generation.stop_ids, id) > 0) batch.finish = FinishReason::kStop;

@@ -1,6 +1,7 @@
 // Scripted stages with the demo model's tokenizer and template.
 #pragma once
 
+#include <functional>
 #include <memory>
 #include <optional>
 #include <string_view>
@@ -29,6 +30,8 @@ struct Script {
   // Each token has the log probability -0.5, and kBos at -2 as every alternative.
   std::vector<TokenId> reply = {kEndOfTurn};
   int batch_size = 1;
+  // If set, gives each batch a size of its own.
+  std::function<int()> next_batch_size;
   // How the stream ends if `reply` runs out before a stop token or the limit.
   absl::Status ending;
 

@@ -1,0 +1,3 @@
+plexus_library(grammar
+  SOURCES grammar.cc guide.cc matcher.cc stack_sets.cc token_index.cc
+  PUBLIC plexus_base absl::node_hash_map)

@@ -1,0 +1,19 @@
+#pragma once
+
+#include <deque>
+#include <string_view>
+
+#include "common/base/status.h"
+#include "services/gateway/schema/schema.h"
+
+namespace plexus::schema {
+
+// What becomes of a keyword that cannot be enforced.
+enum class Unsupported { kRefuse, kIgnore };
+
+// The schema in `json`, and then those that it refers to. Errors begin with the place in it, as in
+// "#/properties/tags/uniqueItems".
+absl::StatusOr<std::deque<Schema>> ReadSchema(std::string_view json, Unsupported unsupported,
+                                              Terms& terms, grammar::Budget& budget);
+
+}  // namespace plexus::schema

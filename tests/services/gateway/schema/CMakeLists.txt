@@ -1,0 +1,1 @@
+plexus_test(schema SOURCES compiler_test.cc DEPS plexus_schema)
