@@ -1,5 +1,5 @@
 plexus_library(checkpoint
-  SOURCES checkpoint.cc config.cc fingerprint.cc mlx.cc safetensors.cc stored_tensor.cc
+  SOURCES checkpoint.cc config.cc fingerprint.cc lora.cc mlx.cc safetensors.cc stored_tensor.cc
           tensor_views.cc text_assets.cc
   PUBLIC plexus_tensor nlohmann_json::nlohmann_json
   PRIVATE PkgConfig::XxHash)

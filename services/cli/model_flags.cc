@@ -33,6 +33,9 @@ void AddModelOptions(CLI::App& command, ModelFlags& flags) {
   command.add_option_function<std::string>(
       "--mmproj", set_projector,
       "A GGUF model's towers, or none; the default is the projector beside it");
+  command.add_option("--lora", flags.options.lora, "The folder of a PEFT adapter to merge at load")
+      ->check(CLI::ExistingDirectory.description(""))
+      ->type_name("DIR");
   AddChoice(command, "--precision", flags.options.precision,
             {{"exact", Precision::kExact}, {"fast", Precision::kFast}},
             "exact computes in FP32; fast, the default, in int8 or BF16");

@@ -10,6 +10,11 @@ dependencies:
   - pip:
       - transformers==5.17.0
       - timm==1.0.27
+      - peft==0.22.0
+      - accelerate==1.16.0
+      - av==19.1.0
+      - matplotlib==3.11.2
+      - pydantic==2.14.4
       - tokenizers==0.23.3
       - safetensors==0.8.0
       - huggingface_hub==1.33.0

@@ -4,6 +4,7 @@
 
 #include "common/checkpoint/fingerprint.h"
 #include "common/checkpoint/gguf/gguf.h"
+#include "common/checkpoint/lora.h"
 #include "common/models/recipe/families.h"
 
 namespace plexus {
@@ -47,9 +48,14 @@ absl::StatusOr<Model> OpenModel(const std::filesystem::path& path, const ModelOp
               .tensors = std::move(checkpoint.tensors),
               .read_text_assets = std::move(checkpoint.read_text_assets)};
   ASSIGN_OR_RETURN(model.recipe, ReadRecipe(checkpoint.configs));
-  const std::string settings =
+  std::string settings =
       absl::StrFormat("%s precision %d quantization %d", Describe(model.recipe),
                       static_cast<int>(options.precision), static_cast<int>(options.quantization));
+  if (!options.lora.empty()) {
+    ASSIGN_OR_RETURN(const std::string adapter,
+                     MergeLora(options.lora, options.precision, model.tensors));
+    settings += " lora " + adapter;
+  }
   ASSIGN_OR_RETURN(model.fingerprint, Fingerprint(model.tensors, settings));
   return model;
 }

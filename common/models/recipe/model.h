@@ -24,6 +24,8 @@ struct ModelOptions {
   bool vision = true;
   // The file with a GGUF model's towers: unset for the one beside it, and empty for none.
   std::optional<std::filesystem::path> projector;
+  // The folder of a PEFT adapter to merge, or empty.
+  std::filesystem::path lora;
 };
 
 // A checkpoint whose config and headers have been read and checked, and whose weights have not.
