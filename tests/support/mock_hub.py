@@ -35,6 +35,7 @@ class MockHub:
         self.redirects = True  # As the Hub does; a mirror answers directly.
         self.gated = False
         self.outage = None  # An HTTP status for every request.
+        self.rate_limits = []  # The headers with which each coming request gets 429.
         self.ranges = "honour"  # Or "ignore", or "refuse".
         self.bodies = {}  # By name: what a GET sends in place of the file.
         self.etags = {}  # By name: what is sent in place of the hash.
@@ -85,6 +86,8 @@ class _Handler(BaseHTTPRequestHandler):
         parts = [unquote(part) for part in path.split("/")[1:]]
         if self.hub.outage:
             self.reply(self.hub.outage)
+        elif self.hub.rate_limits:
+            self.reply(429, self.hub.rate_limits.pop())
         elif parts[0] == "content":
             self.send_file(*parts[1:])
         elif authorization not in (None, f"Bearer {TOKEN}"):

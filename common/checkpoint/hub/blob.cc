@@ -115,7 +115,11 @@ absl::Status FetchHubFile(const HubFile& file, const HubCache& cache, HubClient&
   if (!cache.Has(file.commit, file.name) && SizeOf(blob) != file.size) {
     const fs::path partial = PartialPath(blob);
     RETURN_IF_ERROR(Complete(partial, file, client, progress));
-    if (std::rename(partial.c_str(), blob.c_str()) != 0) return CacheWriteError(blob, errno);
+    if (std::rename(partial.c_str(), blob.c_str()) != 0) {
+      const int error = errno;
+      // Where there are no locks, another process may have finished the same file first.
+      if (SizeOf(blob) != file.size) return CacheWriteError(blob, error);
+    }
   }
   progress.FinishFile(file.size);
   return cache.Link(file.commit, file.name, file.etag);

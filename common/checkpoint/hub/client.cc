@@ -1,12 +1,15 @@
 #include "common/checkpoint/hub/client.h"
 
 #include <algorithm>
+#include <cstdio>
 #include <optional>
 #include <utility>
 
+#include "absl/strings/ascii.h"
 #include "absl/strings/escaping.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
 #include "absl/time/clock.h"
 
@@ -22,6 +25,20 @@ std::string_view Etag(const HubResponse& response) {
   std::string_view etag = response.Header("x-linked-etag");
   if (etag.empty()) etag = response.Header("etag");
   return absl::StripSuffix(absl::StripPrefix(absl::StripPrefix(etag, "W/"), "\""), "\"");
+}
+
+// From `Retry-After: 30` or `RateLimit: "api";r=0;t=30`.
+std::optional<int> SecondsOfRateLimit(const HubResponse& response) {
+  constexpr int kLongest = 310;  // The Hub counts over five minutes.
+  if (response.status != 429) return std::nullopt;
+  std::string_view text = response.Header("retry-after");
+  for (std::string_view part : absl::StrSplit(response.Header("ratelimit"), ';')) {
+    part = absl::StripAsciiWhitespace(part);
+    if (absl::ConsumePrefix(&part, "t=")) text = part;
+  }
+  int seconds = 0;
+  if (!absl::SimpleAtoi(text, &seconds) || seconds < 0 || seconds >= kLongest) return std::nullopt;
+  return seconds + 1;
 }
 
 absl::Status WrongSize(const HubFile& file, std::string_view sent) {
@@ -55,8 +72,8 @@ bool IsHubOutage(const absl::Status& status) {
 
 void WaitToRetry(int failures) { absl::SleepFor(absl::Milliseconds(100 << failures)); }
 
-HubClient::HubClient(const HubOptions& options, HubModelId id)
-    : options_(options), id_(std::move(id)), connection_(options) {}
+HubClient::HubClient(const HubOptions& options, HubModelId id, AtRateLimit at_rate_limit)
+    : options_(options), id_(std::move(id)), at_rate_limit_(at_rate_limit), connection_(options) {}
 
 absl::StatusOr<HubListing> HubClient::List() {
   std::string body;
@@ -106,10 +123,10 @@ absl::Status HubClient::Read(
         if (std::ssize(piece) > file.size - position) return WrongSize(file, "more");
         return receive(std::exchange(position, position + std::ssize(piece)), piece);
       }};
-  ASSIGN_OR_RETURN(HubResponse response, connection_.Send(request));
+  ASSIGN_OR_RETURN(HubResponse response, Send(request));
   if (response.status == 416) {  // The server refuses the range, so take the whole.
     request.offset = 0;
-    ASSIGN_OR_RETURN(response, connection_.Send(request));
+    ASSIGN_OR_RETURN(response, Send(request));
   }
   if (!response.ok()) return Refusal(response);
   RETURN_IF_ERROR(BodyStart(response, file, offset).status());
@@ -117,12 +134,24 @@ absl::Status HubClient::Read(
                                : absl::UnavailableError("the connection closed early");
 }
 
+absl::StatusOr<HubResponse> HubClient::Send(const HubRequest& request) {
+  ASSIGN_OR_RETURN(HubResponse response, connection_.Send(request));
+  answered_ = true;
+  const std::optional<int> seconds = SecondsOfRateLimit(response);
+  if (!seconds || at_rate_limit_ == kGiveUp) return response;
+  absl::FPrintF(stderr, "Waiting %d s for the Hub's rate limit, which HF_TOKEN raises\n", *seconds);
+  absl::SleepFor(absl::Seconds(*seconds));
+  return connection_.Send(request);
+}
+
 absl::StatusOr<HubResponse> HubClient::Ask(const HubRequest& request,
                                            const std::function<void()>& reset) {
   for (int attempt = 1;; ++attempt) {
-    absl::StatusOr<HubResponse> response = connection_.Send(request);
+    absl::StatusOr<HubResponse> response = Send(request);
     if (response.ok() && response->status >= 400) response = Refusal(*response);
-    if (!absl::IsUnavailable(response.status()) || attempt == kAttempts) return response;
+    const bool may_pass =
+        answered_ ? IsHubOutage(response.status()) : absl::IsUnavailable(response.status());
+    if (!may_pass || attempt == kAttempts) return response;
     WaitToRetry(attempt);
     reset();
   }

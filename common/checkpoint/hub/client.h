@@ -23,8 +23,11 @@ struct HubFile {
 // Asks the Hub about one model. A refusal's error says what to do about it. Not thread-safe.
 class HubClient {
  public:
+  // What to do when the Hub says that it has had too many requests, and for how long.
+  enum AtRateLimit { kWait, kGiveUp };
+
   // `options` must outlive the client.
-  HubClient(const HubOptions& options, HubModelId id);
+  HubClient(const HubOptions& options, HubModelId id, AtRateLimit at_rate_limit);
 
   absl::StatusOr<HubListing> List();
   absl::StatusOr<HubFile> Describe(std::string_view commit, std::string_view name);
@@ -35,14 +38,18 @@ class HubClient {
                     const std::function<absl::Status(int64_t, std::string_view)>& receive);
 
  private:
-  // Tries again after a quick failure, and turns a refusal into an error.
+  // Sends it once more after the wait that a rate limit names.
+  absl::StatusOr<HubResponse> Send(const HubRequest& request);
+  // Tries again after a failure, and turns a refusal into an error.
   absl::StatusOr<HubResponse> Ask(const HubRequest& request, const std::function<void()>& reset);
   absl::Status Refusal(const HubResponse& response) const;
   std::string FileUrl(std::string_view commit, std::string_view name) const;
 
   const HubOptions& options_;
   const HubModelId id_;
+  const AtRateLimit at_rate_limit_;
   HubConnection connection_;
+  bool answered_ = false;  // Whether the Hub is known to be there.
 };
 
 // Whether the network or the server failed, so that the same request may succeed later.

@@ -6,7 +6,6 @@
 #include <array>
 
 #include "absl/strings/ascii.h"
-#include "absl/strings/match.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
 
@@ -159,15 +158,9 @@ absl::StatusOr<HubResponse> HubConnection::SendOnce(const HubRequest& request,
 }
 
 std::string EscapeUrlSegment(std::string_view text) {
-  std::string escaped;
-  for (const char c : text) {
-    if (absl::ascii_isalnum(c) || absl::StrContains("-._~", c)) {
-      escaped.push_back(c);
-    } else {
-      absl::StrAppendFormat(&escaped, "%%%02X", static_cast<uint8_t>(c));
-    }
-  }
-  return escaped;
+  const std::unique_ptr<char, void (*)(void*)> escaped(
+      curl_easy_escape(nullptr, std::string(text).c_str(), 0), curl_free);
+  return escaped ? escaped.get() : "";
 }
 
 }  // namespace plexus

@@ -68,8 +68,7 @@ absl::Status FetchAll(std::span<const HubFile> files, const HubModelId& id, cons
 
 // Brings the cache up to date with the Hub.
 absl::StatusOr<HubSnapshot> Download(const HubModelId& id, const HubCache& cache,
-                                     const HubOptions& options) {
-  HubClient client(options, id);
+                                     const HubOptions& options, HubClient& client) {
   ASSIGN_OR_RETURN(const HubListing listing, client.List());
   ASSIGN_OR_RETURN(const ChosenFiles chosen, ChooseModelFiles(listing.files, id.variant));
   std::vector<HubFile> missing;
@@ -103,16 +102,20 @@ absl::StatusOr<HubSnapshot> FindSnapshot(const HubModelId& id, const HubCache& c
     return *cached;
   }
 
-  absl::StatusOr<HubSnapshot> fresh = Download(id, cache, options);
-  if (!IsHubOutage(fresh.status())) return fresh;
-  const std::string outage =
-      absl::StrFormat("cannot download from %s: %s", options.endpoint, fresh.status().message());
-  if (!cached) {
-    return absl::UnavailableError(absl::StrCat(
-        outage, "; check the network and HF_ENDPOINT and try again, or give a model's folder"));
+  HubClient client(options, id, cached ? HubClient::kGiveUp : HubClient::kWait);
+  absl::StatusOr<HubSnapshot> fresh = Download(id, cache, options, client);
+  const absl::Status& status = fresh.status();
+  const std::string failure =
+      absl::StrFormat("cannot download from %s: %s", options.endpoint, status.message());
+  // A token that has expired, or a model that was withdrawn, leaves the copy as good as it was.
+  if (cached && (IsHubOutage(status) || absl::IsUnauthenticated(status) ||
+                 absl::IsPermissionDenied(status) || absl::IsNotFound(status))) {
+    absl::FPrintF(stderr, "Using the cached copy of %s: %s\n", id.repository, failure);
+    return *cached;
   }
-  absl::FPrintF(stderr, "Using the cached copy of %s: %s\n", id.repository, outage);
-  return *cached;
+  if (!IsHubOutage(status)) return fresh;
+  return absl::UnavailableError(absl::StrCat(
+      failure, "; check the network and HF_ENDPOINT and try again, or give a model's folder"));
 }
 
 absl::StatusOr<LocatedModel> Locate(std::string_view model, const HubOptions& options) {

@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <array>
 #include <cstdlib>
+#include <cstring>
 #include <initializer_list>
 #include <system_error>
 
@@ -47,8 +48,26 @@ fs::path UserHome() {
   return found != nullptr ? found->pw_dir : "/";
 }
 
+// Replaces $NAME and ${NAME} where the variable is set, as a shell would have.
+std::string Expand(std::string text) {
+  for (size_t at = 0; (at = text.find('$', at)) != std::string::npos;) {
+    const bool braces = text[at + 1] == '{';
+    const size_t start = at + (braces ? 2 : 1);
+    size_t end = start;
+    while (absl::ascii_isalnum(text[end]) || text[end] == '_') ++end;
+    const char* value = std::getenv(text.substr(start, end - start).c_str());
+    if (value == nullptr || (braces && text[end] != '}')) {
+      ++at;
+      continue;
+    }
+    text.replace(at, end - at + (braces ? 1 : 0), value);
+    at += std::strlen(value);
+  }
+  return text;
+}
+
 fs::path PathOr(std::initializer_list<const char*> names, const fs::path& fallback) {
-  const std::string value = Variable(names);
+  const std::string value = Expand(Variable(names));
   if (value == "~" || value.starts_with("~/")) return UserHome().string() + value.substr(1);
   return value.empty() ? fallback : fs::path(value);
 }
@@ -82,7 +101,7 @@ HubOptions HubOptions::FromEnvironment() {
     options.endpoint = endpoint.erase(endpoint.find_last_not_of('/') + 1);
   }
   options.cache = PathOr({"HF_HUB_CACHE", "HUGGINGFACE_HUB_CACHE"}, hub_home / "hub");
-  options.token = Token(hub_home);
+  if (!IsOn({"HF_HUB_DISABLE_IMPLICIT_TOKEN"})) options.token = Token(hub_home);
   options.offline = IsOn({"HF_HUB_OFFLINE", "TRANSFORMERS_OFFLINE"});
   options.ca_file = CaFile();
   options.ca_folder = Variable({"SSL_CERT_DIR"});

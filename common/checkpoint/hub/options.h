@@ -17,7 +17,8 @@ struct HubOptions {
   // HF_HUB_CACHE, or "hub" in the Hub's home: HF_HOME, $XDG_CACHE_HOME/huggingface or
   // ~/.cache/huggingface.
   std::filesystem::path cache;
-  // HF_TOKEN, or the content of HF_TOKEN_PATH or of "token" in the Hub's home.
+  // HF_TOKEN, or the content of HF_TOKEN_PATH or of "token" in the Hub's home, unless
+  // HF_HUB_DISABLE_IMPLICIT_TOKEN.
   std::string token;
   // HF_HUB_OFFLINE.
   bool offline = false;

@@ -115,6 +115,7 @@ def test_uses_what_the_python_library_downloaded(hub, user):
         ({"XDG_CACHE_HOME": "~/x"}, "x/huggingface/hub"),
         ({"XDG_CACHE_HOME": "~/x", "HF_HOME": "~/h"}, "h/hub"),
         ({"HF_HOME": "~/h", "HF_HUB_CACHE": "~/c"}, "c"),
+        ({"HF_HUB_CACHE": "$HOME/${PART}x/$UNSET/$", "PART": "p"}, "px/$UNSET/$"),
     ],
 )
 def test_the_environment_places_the_cache(user, variables, cache):
@@ -246,6 +247,29 @@ def test_an_outage_is_survived_only_with_a_cached_copy(hub, user, outage):
     assert user.download() == folder
     assert "cached copy" in user.errors
     assert f"cannot download from {hub.url}" in user.fail(HF_HOME="~/empty")
+
+
+@pytest.mark.parametrize("refusal", [401, 403, 404])
+def test_a_cached_copy_outlives_a_refusal(hub, user, refusal):
+    folder = user.download()
+    hub.outage = refusal
+    assert user.download() == folder
+    assert "cached copy" in user.errors
+
+
+@pytest.mark.parametrize("header", [{"Retry-After": 0}, {"RateLimit": '"api";r=0;t=0'}])
+def test_a_rate_limit_is_waited_out_unless_there_is_a_copy(hub, user, header):
+    hub.rate_limits = [header]
+    assert contents(user.download()) == USED
+    assert "Waiting 1 s" in user.errors
+    hub.rate_limits = [header] * 3
+    user.download()
+    assert "Waiting" not in user.errors and "cached copy" in user.errors
+
+
+def test_the_token_can_be_kept_from_the_hub(hub, user):
+    user.download(HF_TOKEN=TOKEN, HF_HUB_DISABLE_IMPLICIT_TOKEN="1")
+    assert {request.authorization for request in hub.requests} == {None}
 
 
 def test_gives_up_on_a_hub_that_never_answers(user):
