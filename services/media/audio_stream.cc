@@ -1,6 +1,7 @@
 #include "services/media/audio_stream.h"
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <cstdint>
 #include <optional>
@@ -29,9 +30,22 @@ bool IsLossy(const AVCodecContext& decoder) {
   return codec != nullptr && (codec->props & AV_CODEC_PROP_LOSSLESS) == 0;
 }
 
+bool IsAmr(const AVCodecContext& decoder) {
+  return decoder.codec_id == AV_CODEC_ID_AMR_NB || decoder.codec_id == AV_CODEC_ID_AMR_WB;
+}
+
+int AmrKind(const AVPacket& packet) { return packet.data[0] >> 3 & 15; }
+
+// Of the packet's first frame, by 3GPP TS 26.101 and 26.201.
+int AmrFrameBytes(const AVCodecContext& decoder, const AVPacket& packet) {
+  constexpr std::array<int, 16> kNarrow = {12, 13, 15, 17, 19, 20, 26, 31, 5};
+  constexpr std::array<int, 16> kWide = {17, 23, 32, 36, 40, 46, 50, 58, 60, 5};
+  return 1 + (decoder.codec_id == AV_CODEC_ID_AMR_NB ? kNarrow : kWide)[AmrKind(packet)];
+}
+
 // Phones send no speech while nobody speaks, and FFmpeg refuses the frames that say so.
 bool IsAmrPause(const AVCodecContext& decoder, const AVPacket& packet) {
-  const int kind = packet.data[0] >> 3 & 15;
+  const int kind = AmrKind(packet);
   return (decoder.codec_id == AV_CODEC_ID_AMR_NB && (kind == 8 || kind == 15)) ||
          (decoder.codec_id == AV_CODEC_ID_AMR_WB && (kind == 9 || kind >= 14));
 }
@@ -96,7 +110,7 @@ class DecodedStream : public AudioStream {
         return absl::OkStatus();
       }
     }
-    return Decode(packet_.get());
+    return DecodePacket();
   }
 
   // A second at a time, and then the packet that came after the gap.
@@ -105,13 +119,24 @@ class DecodedStream : public AudioStream {
     gap_seconds_ -= seconds;
     mono_.assign(std::llround(seconds * rate_), 0);
     RETURN_IF_ERROR(resampler_.Push(mono_, rate_, samples_));
-    return gap_seconds_ > 0 ? absl::OkStatus() : Decode(packet_.get());
+    return gap_seconds_ > 0 ? absl::OkStatus() : DecodePacket();
   }
 
   absl::Status PushMono(int rate) {
     rate_ = rate;
     RETURN_IF_ERROR(resampler_.Push(mono_, rate, samples_));
     clock_ += static_cast<double>(mono_.size()) / rate;
+    return absl::OkStatus();
+  }
+
+  // In 3GP, speech and pauses may share a packet.
+  absl::Status DecodePacket() {
+    if (!IsAmr(*decoder_) || decoder_->ch_layout.nb_channels > 1) return Decode(packet_.get());
+    for (int rest = packet_->size; rest > 0; packet_->data += packet_->size) {
+      packet_->size = std::min(rest, AmrFrameBytes(*decoder_, *packet_));
+      rest -= packet_->size;
+      RETURN_IF_ERROR(Decode(packet_.get()));
+    }
     return absl::OkStatus();
   }
 
@@ -124,6 +149,9 @@ class DecodedStream : public AudioStream {
     }
     int result = avcodec_send_packet(decoder_.get(), packet);
     while (result >= 0 && (result = avcodec_receive_frame(decoder_.get(), frame_.get())) >= 0) {
+      if (frame_->decode_error_flags != 0 || (frame_->flags & AV_FRAME_FLAG_CORRUPT) != 0) {
+        damage_unless_last_ = track_->Damaged("a frame is corrupt");
+      }
       RETURN_IF_ERROR(Downmix(*frame_, mono_));
       RETURN_IF_ERROR(PushMono(frame_->sample_rate));
     }

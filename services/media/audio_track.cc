@@ -127,9 +127,13 @@ absl::StatusOr<bool> AudioTrack::Read(AVPacket& packet) {
     return false;
   }
   if (packet.stream_index != stream_->index) {
+    if (format.streams[packet.stream_index]->codecpar->codec_type == AVMEDIA_TYPE_AUDIO) {
+      is_succeeded_ |= other_tracks_.insert(packet.stream_index).second;
+    }
     av_packet_unref(&packet);
     return true;
   }
+  is_succeeded_ = false;
   RETURN_IF_ERROR(CheckNothingSkipped(packet));
   if (FormatIsOneOf("mp3")) {
     const size_t tags = LeadingTagBytes(
@@ -167,6 +171,9 @@ absl::Status AudioTrack::CheckNothingSkipped(const AVPacket& packet) {
 
 absl::Status AudioTrack::CheckComplete() const {
   const AVFormatContext& format = container_->format();
+  if (is_succeeded_ && FormatIsOneOf("mpegts,mpeg,flv")) {
+    return Invalid("the sound goes on in another track, as in joined files; send them apart");
+  }
   std::optional<double> expected = declared_seconds();
   // Matroska states only the length of its longest track, and a video may outlast its sound.
   if (FormatIsOneOf("matroska") &&

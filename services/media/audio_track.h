@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <memory>
 #include <optional>
+#include <set>
 #include <string>
 #include <string_view>
 
@@ -52,6 +53,9 @@ class AudioTrack {
   std::unique_ptr<Container> container_;
   const AVStream* stream_ = nullptr;
   int tracks_ = 0;
+  // The other sound tracks met so far, and whether one began after this one's last packet.
+  std::set<int> other_tracks_;
+  bool is_succeeded_ = false;
   // Where the last packet ended.
   std::optional<double> end_seconds_;
   std::optional<int64_t> end_offset_;

@@ -183,6 +183,11 @@ absl::StatusOr<Picture> FramePixels(const AVFrame& frame, const IsCancelled& can
     return Invalid("the image's kind of pixel (%s) is not supported; convert it to PNG or JPEG",
                    format.name);
   }
+  // Up to YCgCo, and for BT.2020, the matrices differ only in their luma coefficients.
+  if (frame.colorspace >= AVCOL_SPC_YCGCO && frame.colorspace != AVCOL_SPC_BT2020_NCL) {
+    return Invalid("the image's colour matrix (%d) is not supported; convert it to PNG or JPEG",
+                   static_cast<int>(frame.colorspace));
+  }
   Picture picture = Picture::White({frame.width, frame.height});
   RowReader reader(frame, format);
   for (int y = 0; y < frame.height; ++y) {

@@ -128,6 +128,24 @@ def test_amr_may_send_nothing_during_a_pause(magic, size, noise):
     assert len(decode(magic + speech + noise + bytes(5) + b"\x7c" * 9 + speech)) == RATE
 
 
+def test_amr_speech_and_pauses_may_share_a_packet(tmp_path):
+    speech = b"\x04" + random.Random(1).randbytes(12)
+    bare = b"#!AMR\n" + (speech + b"\x7c" * 3 + speech) * 10
+    command = [FFMPEG, "-v", "error", "-i", "-", "-c", "copy", tmp_path / "a.3gp"]
+    subprocess.run(command, input=bare, check=True)
+    file = bytearray((tmp_path / "a.3gp").read_bytes())
+    # The tables of durations, chunks and sizes now give each five frames as one packet.
+    struct.pack_into(">2I", file, file.index(b"stts") + 12, 10, 800)
+    struct.pack_into(">I", file, file.index(b"stsc") + 16, 10)
+    struct.pack_into(">2I", file, file.index(b"stsz") + 8, 29, 10)
+    np.testing.assert_array_equal(decode(bytes(file)), decode(bare))
+
+
+def test_sound_that_goes_on_in_another_track_is_refused():
+    first, second = (encode(f"-c:a aac -mpegts_start_pid {pid} -f mpegts") for pid in (256, 300))
+    assert "another track" in refusal(first + second)
+
+
 def test_a_silent_track_gives_way_to_one_with_sound():
     silence = "-f lavfi -i anullsrc=duration=4 -map 1 -map 0"
     assert rms(decode(encode(f"{silence} -c:a aac -f mp4"))) == pytest.approx(0.28, abs=0.02)

@@ -174,6 +174,11 @@ def test_avif_colours(options):
     assert error(decode(avif(image, options)), on_white(image)) <= AVIF
 
 
+def test_a_colour_matrix_that_would_come_out_wrong_is_refused():
+    options = "-vf format=yuv444p,setparams=colorspace=ycgco"
+    assert "colour matrix" in refusal(avif(photo().convert("RGB"), options))
+
+
 def test_avif_alpha():
     options = "-filter_complex [0]format=gbrp[c];[0]alphaextract,setparams=colorspace=unknown[a]"
     options += " -map [c] -map [a]"
