@@ -1,5 +1,7 @@
 #include "common/rpc/transport.h"
 
+#include <openssl/ssl.h>
+
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "common/base/file.h"
@@ -48,6 +50,18 @@ absl::Status CheckPem(const std::string& flag, const std::string& path, std::str
   return Invalid("%s: %s holds no %s in PEM format", flag, path, kind);
 }
 
+// gRPC would find out only at each handshake.
+absl::Status CheckPair(const TlsFiles& tls) {
+  const std::unique_ptr<SSL_CTX, decltype(&SSL_CTX_free)> context(SSL_CTX_new(TLS_method()),
+                                                                  SSL_CTX_free);
+  if (SSL_CTX_use_certificate_chain_file(context.get(), tls.certificate.c_str()) == 1 &&
+      SSL_CTX_use_PrivateKey_file(context.get(), tls.key.c_str(), SSL_FILETYPE_PEM) == 1 &&
+      SSL_CTX_check_private_key(context.get()) == 1) {
+    return absl::OkStatus();
+  }
+  return Invalid("--tls-key: %s is not the key of the certificate in %s", tls.key, tls.certificate);
+}
+
 }  // namespace
 
 absl::Status CheckTls(const TlsFiles& tls) {
@@ -55,7 +69,8 @@ absl::Status CheckTls(const TlsFiles& tls) {
   RETURN_IF_ERROR(CheckPem("--tls-cert", tls.certificate, "CERTIFICATE"));
   RETURN_IF_ERROR(CheckPem("--tls-key", tls.key, "PRIVATE KEY"));
   RETURN_IF_ERROR(CheckPem("--tls-ca", tls.authority, "CERTIFICATE"));
-  return At("the TLS files cannot be used", Watch(tls)->ValidateCredentials());
+  RETURN_IF_ERROR(At("the TLS files cannot be used", Watch(tls)->ValidateCredentials()));
+  return CheckPair(tls);
 }
 
 void Listen(const std::string& address, const TlsFiles& tls, grpc::ServerBuilder& builder,

@@ -10,6 +10,7 @@ absl::Status Standalone::Start(const ModelFlags& flags, const Options& options) 
   };
   ASSIGN_OR_RETURN(chat_host_,
                    Host::Start({&gateway_.chat_service()}, {"plexus.v1.Chat", address(0)}));
+  chat_host_->SetHealthy(false);
   ASSIGN_OR_RETURN(factory_,
                    StageFactory::Open(flags, {.shares_cores = true, .trace = options.trace}));
 
@@ -24,7 +25,9 @@ absl::Status Standalone::Start(const ModelFlags& flags, const Options& options) 
     channels.push_back(stages_.emplace_back(std::move(hosted))->host().Connect());
   }
   factory_->AnnounceDevice(/*always=*/options.is_server);
-  return gateway_.Connect(Gateway::Stages{channels[0], channels[1], channels[2]});
+  RETURN_IF_ERROR(gateway_.Connect(Gateway::Stages{channels[0], channels[1], channels[2]}));
+  chat_host_->SetHealthy(true);
+  return absl::OkStatus();
 }
 
 }  // namespace plexus::cli

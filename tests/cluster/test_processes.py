@@ -173,3 +173,12 @@ def test_mutual_tls_admits_only_those_with_a_certificate(cluster, tmp_path):
         cluster.callback(outsider.kill)
         wait_until(lambda log=outsider.lines: any('"state":"down"' in x for x in log), flags)
         assert outsider.wait_for_port().get("/ready").status_code == 503
+
+
+def test_a_key_of_another_certificate_is_refused(tmp_path):
+    ours, theirs = tls_flags(tmp_path / "ours", "plexus"), tls_flags(tmp_path / "theirs", "plexus")
+    key = ours.index("--tls-key") + 1
+    ours[key] = theirs[key]
+    result = run("media", "--model", DEMO, *ours)
+    assert result.returncode != 0
+    assert "is not the key of the certificate" in result.stderr

@@ -1,5 +1,6 @@
 #include "services/gateway/rpc/chat_service.h"
 
+#include <chrono>
 #include <cstddef>
 #include <exception>
 #include <future>
@@ -18,6 +19,7 @@ namespace plexus::gateway {
 namespace {
 
 constexpr size_t kMaxCalls = 4096;
+constexpr std::chrono::seconds kWriteTimeout(60);
 
 absl::StatusOr<Message> Read(const v1::ChatMessage& proto, int index, int image_budget) {
   Message message{};
@@ -88,6 +90,8 @@ v1::ChatResponse ToProto(const Reply& piece) {
 // Deletes itself some time after Finish().
 class ChatCall : public grpc::ServerWriteReactor<v1::ChatResponse> {
  public:
+  explicit ChatCall(grpc::CallbackServerContext& context) : context_(context) {}
+
   // Blocks until the reply has been sent.
   void Run(const Front& front, const v1::ChatRequest& request, const std::string& request_id) {
     absl::Status status;
@@ -118,6 +122,7 @@ class ChatCall : public grpc::ServerWriteReactor<v1::ChatResponse> {
     written_ = {};
     std::future<bool> written = written_.get_future();
     StartWrite(&response);
+    if (written.wait_for(kWriteTimeout) == std::future_status::timeout) context_.TryCancel();
     if (!written.get()) stop_.request_stop();
   }
 
@@ -126,6 +131,7 @@ class ChatCall : public grpc::ServerWriteReactor<v1::ChatResponse> {
   void OnCancel() override { stop_.request_stop(); }
   void OnDone() override { delete this; }
 
+  grpc::CallbackServerContext& context_;
   std::stop_source stop_;
   std::promise<bool> written_;
   bool has_replied_ = false;
@@ -141,7 +147,7 @@ class ChatService::Handler : public v1::Chat::CallbackService {
 
   grpc::ServerWriteReactor<v1::ChatResponse>* Complete(grpc::CallbackServerContext* context,
                                                        const v1::ChatRequest* request) override {
-    auto* call = new ChatCall;
+    auto* call = new ChatCall(*context);
     const std::string request_id = RequestId(MetadataOf(*context, kRequestIdKey));
     context->AddInitialMetadata(kRequestIdKey, request_id);
     const absl::Status allowed = front_.Admit(MetadataOf(*context, "authorization"));

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "common/rpc/messages.h"
+#include "common/rpc/transport.h"
 #include "grpcpp/channel.h"
 #include "plexus/v1/decoder.grpc.pb.h"
 #include "plexus/v1/encoder.grpc.pb.h"
@@ -79,12 +80,12 @@ class RemoteStages : public Stages {
           const auto stream = stub.Split(&call);
           Upload(recording, request, *stream);
           int read = 0;
-          for (v1::SplitResponse response; taken.ok() && stream->Read(&response);) {
-            if (++read <= job.progress) continue;
+          for (v1::SplitResponse response; stream->Read(&response);) {
+            if (!taken.ok() || ++read <= job.progress) continue;
             job.progress = read;
             taken = sink(TakeStretch(response));
+            if (!taken.ok()) call.TryCancel();
           }
-          if (!taken.ok()) call.TryCancel();
           const absl::Status status = FromGrpc(stream->Finish());
           return taken.ok() ? status : absl::OkStatus();
         });
@@ -114,6 +115,11 @@ class RemoteStages : public Stages {
                         const TokenSink& sink) override {
     v1::GenerateRequest request = ToProto(generation);
     request.set_fingerprint(model_.fingerprint);
+    // gRPC's own refusal has the code of a full queue, which would invite retries.
+    if (request.ByteSizeLong() > size_t{kMaxMessageBytes}) {
+      return Invalid("the prompt's media come to over %d MiB once encoded; send fewer at a time",
+                     kMaxMessageBytes >> 20);
+    }
     std::optional<int> cached_tokens;
     Pool::Job job{model_, caller, KeysOf(generation)};
     bool unconstrained = false;
