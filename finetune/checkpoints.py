@@ -44,11 +44,12 @@ def locate(model: str, with_weights: bool) -> Path:
                 f"model: {model} is no folder, and did not download: {cause}"
             ) from error
     try:
-        family = json.loads((folder / "config.json").read_bytes()).get("model_type")
+        settings = json.loads((folder / "config.json").read_bytes())
     except (OSError, ValueError) as error:
         raise InputError(f"model: cannot read {folder / 'config.json'}: {error}") from error
+    family = str(settings.get("model_type") if isinstance(settings, dict) else None)
     if family not in TURN_MARKS:
-        raise InputError(f"model: {model} is a {family}, but must be {' or '.join(TURN_MARKS)}")
+        raise InputError(f"model: its type is {family}, but must be {' or '.join(TURN_MARKS)}")
     if with_weights and not _weight_files(folder):
         raise InputError(f"model: {model} has no safetensors; from_scratch=true needs none")
     return folder

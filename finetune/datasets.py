@@ -6,6 +6,7 @@ import hashlib
 import random
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 
 from tqdm import tqdm
 
@@ -13,8 +14,6 @@ from finetune import InputError
 from finetune.config import Config, Data
 from finetune.examples import Encoder, Example
 from finetune.rows import Row, parse, read_rows
-
-MOST_REPORTED = 20
 
 
 @dataclass(frozen=True)
@@ -27,7 +26,7 @@ class Dataset:
 class Datasets:
     train: Dataset
     validation: Dataset
-    # Changes with the rows, so that a run is not resumed on others.
+    # Changes with the rows and their files, so that a run is not resumed on others.
     digest: str
 
 
@@ -36,6 +35,8 @@ def _encode(row: Row, data: Data, encoder: Encoder) -> Example:
         example = encoder.encode(parse(row, data))
     except InputError as error:
         raise InputError(f"{row}: {error}") from error
+    except RecursionError as error:
+        raise InputError(f"{row}: is nested too deeply") from error
     limits = {"data.max_tokens": data.max_tokens, "the model's context": encoder.context_length}
     for name, limit in limits.items():
         if len(example.ids) > limit:
@@ -71,7 +72,7 @@ def check(config: Config, encoder: Encoder) -> None:
             faults.append(str(error))
     if faults:
         summary = f"{len(faults)} of {len(rows)} rows cannot be used:"
-        raise InputError("\n".join([summary, *faults[:MOST_REPORTED]]))
+        raise InputError("\n".join([summary, *faults]))
 
 
 def load(config: Config, encoder: Encoder) -> Datasets:
@@ -82,4 +83,7 @@ def load(config: Config, encoder: Encoder) -> Datasets:
     digest = hashlib.sha256()
     for row in (*train, *validation):
         digest.update(row.content + b"\n")
+        for medium in parse(row, config.data).media:
+            if isinstance(medium.file, Path):
+                digest.update(medium.file.read_bytes())
     return Datasets(dataset(train), dataset(validation), digest.hexdigest())

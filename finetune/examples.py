@@ -21,6 +21,7 @@ from finetune.rows import Conversation, Json
 TURN_MARKS = {"gemma3n": ("<start_of_turn>", "<end_of_turn>"), "gemma4": ("<|turn>", "<turn|>")}
 MODEL_HEADER = "model\n"
 RESULT_MARKS = ("<|tool_response>", "<tool_response|>")
+REASONING = {"reasoning", "reasoning_content"}
 FEATURES = ("input_features", "input_features_mask", "pixel_values", "image_position_ids")
 # Stands for "<" in a user's text while the template runs, so that the text spells no control token.
 # Unicode keeps it for such private use.
@@ -45,7 +46,8 @@ class Encoder:
         self._open, self._close = TURN_MARKS[config.model_type]
         self._processor = AutoProcessor.from_pretrained(folder)
         self._tokenizer = self._processor.tokenizer
-        self._template = self._processor.chat_template or self._tokenizer.chat_template
+        template = self._processor.chat_template or self._tokenizer.chat_template or ""
+        self._template = template.removeprefix("\ufeff")
         if not self._template:
             raise InputError(f"{folder} has no chat template")
         self.max_samples = 30 * SAMPLE_RATE
@@ -96,19 +98,22 @@ class Encoder:
         uses_tools = conversation.tools or any("tool_calls" in message for message in messages)
         if uses_tools and "tool_calls" not in self._template:
             raise InputError("uses tools, which the model's chat template does not have")
-        thinks = any({"reasoning", "reasoning_content"} & message.keys() for message in messages)
+        thoughts = [message[key] for message in messages for key in REASONING & message.keys()]
         try:
-            return str(
+            text = str(
                 self._tokenizer.apply_chat_template(
                     _hidden([_with_system_text(message) for message in messages]),
                     tools=_hidden(conversation.tools),
                     chat_template=self._template,
                     tokenize=False,
-                    enable_thinking=thinks,
+                    enable_thinking=bool(thoughts),
                 )
             )
         except (jinja2.TemplateError, TypeError, ValueError) as error:
             raise InputError(f"the chat template refuses it: {error}") from error
+        if any(_hidden(thought.strip()) not in text for thought in thoughts):
+            raise InputError("has reasoning in a place where the chat template leaves it out")
+        return text
 
     def _expand(self, kind: str, placeholder: str, item: Any, example: Example) -> str:
         """Adds a medium's features, and returns the text that stands for it."""

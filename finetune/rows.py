@@ -112,6 +112,8 @@ def _add_message(given: Any, place: str, folder: Path, conversation: Conversatio
     role = ROLES.get(_get(given, "role", str, place).strip().lower())
     if role is None:
         raise InputError(f"{place}role is {given['role']!r}, but must be one of {', '.join(ROLES)}")
+    if given.get("weight") not in (None, 1):
+        raise InputError(f"{place}weight must be 1, since every assistant's message is learned")
     message: Json = {"role": role, "content": given.get("content")}
     for key in ("name", "tool_call_id", "reasoning", "reasoning_content"):
         if text := _get(given, key, str, place, optional=True):

@@ -115,12 +115,12 @@ class Trainer:
         loss = self._validation_loss()
         progress.validation.append((progress.step, loss))
         is_best = progress.best[0] == progress.step
-        self._export(["last", "best"] if is_best else ["last"])
         folder = self._config.output / "state"
         with ExitStack() as stack:
             if self._processes.is_first:
-                progress.plot(self._config.output / "loss.png")
                 progress.write(stack.enter_context(checkpoints.replacing(folder)))
+                progress.plot(self._config.output / "loss.png")
+            self._export(["last", "best"] if is_best else ["last"])
             self._processes.wait_for_all()
             self._transfer(sharded.save, checkpoints.partial_of(folder))
         self._say(f"Step {progress.step}: validation loss {loss:.4f}{' (best)' * is_best}")
@@ -147,6 +147,10 @@ class Trainer:
         if progress.validation:
             self._transfer(sharded.load, folder)
             self._say(f"Resuming from step {progress.step}")
+        elif not checkpoints.partial_of(folder).exists():  # Or it was killed in its first save.
+            for kept in (self._config.output / name for name in ("best", "last")):
+                if kept.exists():
+                    raise InputError(f"output: a new run would write over {kept}; choose another")
         return progress
 
     def _transfer(self, save_or_load: Any, folder: Path) -> None:

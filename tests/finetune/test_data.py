@@ -98,12 +98,35 @@ def test_files_as_people_save_them(folders, tmp_path, content):
     )
 
 
+def test_a_bom_in_the_template_changes_nothing(models, folders, tmp_path):
+    marked = with_template(models, "3n", TEMPLATES["3n"], tmp_path)
+    template = marked / "chat_template.jinja"
+    template.write_text("\ufeff" + template.read_text())
+    file = tmp_path / "rows.jsonl"
+    assert examples(marked, file, GOOD.encode()) == examples(folders["3n"], file, GOOD.encode())
+
+
+def test_the_digest_covers_a_rows_files(folders, tmp_path):
+    file = tmp_path / "rows.jsonl"
+    heard = say("user", [{"type": "audio", "path": "clip.wav"}])
+    file.write_text(json.dumps({"messages": [heard, say("assistant", "a")]}))
+    settings = config.load(CONFIGS / "gemma3n-gsm8k.yaml", changes(folders["3n"], file, "unused"))
+    digests = set()
+    for samples in (8000, 9000):
+        (tmp_path / "clip.wav").write_bytes(synthetic_clip(samples).wav)
+        digests.add(datasets.load(settings, Encoder(folders["3n"])).digest)
+    assert len(digests) == 2
+
+
 def test_every_bad_row_is_reported_with_its_line_and_cause(folders, tmp_path):
     (tmp_path / "prose.wav").write_text("No sound.")
     (tmp_path / "long.wav").write_bytes(synthetic_clip(500_000).wav)
 
     def asking(part):
         return json.dumps({"messages": [say("user", [part]), say("assistant", "a")]})
+
+    def answering(**more):
+        return json.dumps({"messages": [say("user", "a"), say("assistant", "b", **more)]})
 
     faults = {
         '{"question": "a"}': "neither messages nor answer",
@@ -121,12 +144,15 @@ def test_every_bad_row_is_reported_with_its_line_and_cause(folders, tmp_path):
         asking({"type": "audio", "audio": "long.wav"}): "longer than the model's 30 s",
         asking({"type": "image", "image": "long.wav"}): "not an image",
         asking({"type": "video"}): "type is 'video'",
+        answering(weight=0): "weight must be 1",
+        answering(reasoning_content="Hm."): "the chat template leaves it out",
+        answering(tool_calls=[{"function": {"name": "f", "arguments": "[" * 10**5}}]): "too deeply",
     }
     content = "\n".join([GOOD, "", *faults]).encode()
     with pytest.raises(InputError) as refused:
         examples(folders["3n"], tmp_path / "rows.jsonl", content, **{"data.max_tokens": 500})
     summary, *lines = str(refused.value).splitlines()
-    assert summary == "13 of 14 rows cannot be used:"
+    assert summary == "16 of 17 rows cannot be used:"
     for number, (line, cause) in enumerate(zip(lines, faults.values(), strict=True), start=3):
         assert re.search(rf"rows.jsonl:{number}: .*{cause}", line), line
 

@@ -72,6 +72,9 @@ def test_a_run_that_is_killed_resumes_to_the_same_weights(models, mixed_rows, tm
         assert_same_tensors(tmp_path / "killed" / kept, tmp_path / "whole" / kept)
     with pytest.raises(InputError, match="a run with other seed"):
         train(LORA, [*arguments("whole"), "seed=1"])
+    shutil.rmtree(tmp_path / "whole" / "state")
+    with pytest.raises(InputError, match="would write over"):
+        train(LORA, arguments("whole"))
 
 
 def test_two_processes_write_what_one_would(models, mixed_rows, tmp_path):
