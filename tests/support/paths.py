@@ -8,8 +8,10 @@ import pytest
 ROOT = Path(__file__).resolve().parents[2]
 BIN = Path(os.environ.get("PLEXUS_BUILD_DIR", ROOT / "build")) / "bin"
 PLEXUS = BIN / "plexus"
+IS_SANITIZED = "ASAN_OPTIONS" in os.environ
 DEMO = ROOT / "demo" / "gemma4-digits"
-FFMPEG = ROOT / ".toolchain" / "build" / "bin" / "ffmpeg"
+TOOLCHAIN = ROOT / ".toolchain" / "build"
+FFMPEG = TOOLCHAIN / "bin" / "ffmpeg"
 PEERS = ROOT / ".toolchain" / "peers" / "bin"
 # Other people's files, which are not part of the repository.
 SHARED = Path(os.environ.get("PLEXUS_TEST_DATA", ROOT.parent / "shared"))
