@@ -17,6 +17,8 @@ struct Utf8Char {
   char32_t code_point;  // U+FFFD if not valid.
 };
 
+constexpr bool StartsUtf8Char(char byte) { return (byte & 0xC0) != 0x80; }
+
 // `bytes` must not be empty.
 Utf8Char DecodeUtf8(std::string_view bytes);
 

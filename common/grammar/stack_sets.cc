@@ -57,7 +57,7 @@ StackSets::Id StackSets::Union(std::vector<Id> ids, int depth) {
   std::vector<Top> all;
   for (const Id id : ids) all.insert(all.end(), tops(id).begin(), tops(id).end());
   const Id result = Make(std::move(all), depth);
-  unions_.emplace(std::move(ids), result);
+  unions_[std::move(ids)] = result;
   return result;
 }
 

@@ -11,6 +11,7 @@
 #include "absl/log/log_sink_registry.h"
 #include "absl/strings/ascii.h"
 #include "absl/time/clock.h"
+#include "common/base/dump.h"
 #include "common/telemetry/stage_metrics.h"
 #include "nlohmann/json.hpp"
 
@@ -36,7 +37,7 @@ std::string JsonLine(LogLevel level, std::string_view message,
   for (const LogField& field : fields) {
     std::visit([&](auto value) { line[std::string(field.first)] = value; }, field.second);
   }
-  return line.dump(-1, ' ', false, nlohmann::ordered_json::error_handler_t::replace);
+  return Dump(line);
 }
 
 class LibrarySink : public absl::LogSink {

@@ -1,5 +1,7 @@
 #include "common/tokenizer/added_tokens.h"
 
+#include <unicode/uchar.h>
+
 #include <algorithm>
 
 #include "common/base/utf8.h"
@@ -7,12 +9,7 @@
 namespace plexus {
 namespace {
 
-// Unicode's White_Space property.
-bool IsSpace(char32_t c) {
-  constexpr std::u32string_view kOthers = U" \u0085\u00A0\u1680\u2028\u2029\u202F\u205F\u3000";
-  return (c >= '\t' && c <= '\r') || (c >= 0x2000 && c <= 0x200A) ||
-         kOthers.find(c) != std::u32string_view::npos;
-}
+bool IsSpace(char32_t c) { return u_isUWhiteSpace(static_cast<UChar32>(c)) != 0; }
 
 size_t EndOfSpace(std::string_view text, size_t position) {
   while (position < text.size()) {
@@ -26,7 +23,7 @@ size_t EndOfSpace(std::string_view text, size_t position) {
 size_t StartOfSpace(std::string_view text, size_t position, size_t limit) {
   while (position > limit) {
     size_t start = position - 1;
-    while (start > limit && (text[start] & 0xC0) == 0x80) --start;
+    while (start > limit && !StartsUtf8Char(text[start])) --start;
     if (!IsSpace(DecodeUtf8(text.substr(start)).code_point)) break;
     position = start;
   }

@@ -21,7 +21,7 @@ constexpr size_t kMaxScoredBytes = 2048;
 // Hashes the last character of `left` with the first of `right`. Neither is empty.
 size_t Seam(std::string_view left, std::string_view right) {
   size_t last = left.size() - 1;
-  while (last > 0 && (left[last] & 0xC0) == 0x80) --last;
+  while (last > 0 && !StartsUtf8Char(left[last])) --last;
   const uint64_t pair =
       uint64_t{DecodeUtf8(left.substr(last)).code_point} << 21 | DecodeUtf8(right).code_point;
   return pair * 0x9E3779B97F4A7C15 >> (64 - kSeamBits);

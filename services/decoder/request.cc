@@ -6,6 +6,7 @@
 #include <string_view>
 
 #include "common/backend/sampling.h"
+#include "common/base/range.h"
 
 namespace plexus::decoder {
 namespace {
@@ -61,12 +62,6 @@ absl::Status CheckPrepared(const Request& request, std::span<const float> ple,
                    std::ssize(ple) / std::max<int64_t>(recipe.ple_width(), 1));
   }
   return absl::OkStatus();
-}
-
-absl::Status CheckRange(std::string_view field, double value, double low, double high) {
-  if (value >= low && value <= high) return absl::OkStatus();
-  if (high == FLT_MAX) return Invalid("%s is %g, but must be %g or more", field, value, low);
-  return Invalid("%s is %g, but must be from %g to %g", field, value, low, high);
 }
 
 absl::Status CheckSampling(const SamplingRequest& sampling, int vocab_size) {

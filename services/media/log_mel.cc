@@ -7,6 +7,7 @@
 #include <numeric>
 #include <string_view>
 
+#include "common/base/range.h"
 #include "services/media/ffmpeg.h"
 
 namespace plexus {
@@ -16,11 +17,6 @@ constexpr int kLongestFft = 1 << 16;
 
 double HertzToMel(double hertz) { return 2595 * std::log10(1 + hertz / 700); }
 double MelToHertz(double mel) { return 700 * (std::pow(10, mel / 2595) - 1); }
-
-absl::Status CheckRange(std::string_view field, double value, double low, double high) {
-  if (value >= low && value <= high) return absl::OkStatus();
-  return Invalid("%s is %g, but must be from %g to %g", field, value, low, high);
-}
 
 absl::Status CheckSpec(const AudioFeatureSpec& spec) {
   RETURN_IF_ERROR(CheckRange("sample_rate", spec.sample_rate, 1000, 192000));

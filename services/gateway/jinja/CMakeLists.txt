@@ -3,4 +3,5 @@ plexus_library(jinja
           evaluate_statements.cc expression_parser.cc functions.cc json.cc lexer.cc methods.cc
           operators.cc parser.cc predicates.cc print.cc scalar_filters.cc sequence_filters.cc
           strings.cc template.cc text.cc token_stream.cc unicode.cc value.cc
-  PUBLIC plexus_base)
+  PUBLIC plexus_base
+  PRIVATE PkgConfig::Icu)

@@ -4,17 +4,17 @@
 #include <cstdint>
 #include <utility>
 
+#include "common/base/utf8.h"
+
 namespace plexus::jinja {
 namespace {
 
 constexpr size_t kBlockBytes = 128;
 
-bool StartsCharacter(char byte) { return (byte & 0xC0) != 0x80; }
-
 // `size` is at most a block, so the count fits the bytes that the compiler vectorises best.
 size_t CountCharacters(const char* bytes, size_t size) {
   uint8_t count = 0;
-  for (size_t i = 0; i < size; ++i) count += StartsCharacter(bytes[i]);
+  for (size_t i = 0; i < size; ++i) count += StartsUtf8Char(bytes[i]);
   return count;
 }
 
@@ -42,7 +42,7 @@ size_t Text::OffsetOf(size_t index) const {
   size_t seen = block == 0 ? 0 : block_lengths_[block - 1];
   size_t offset = block * kBlockBytes;
   for (; offset < size(); ++offset) {
-    if (StartsCharacter(marked_.text[offset]) && seen++ == index) break;
+    if (StartsUtf8Char(marked_.text[offset]) && seen++ == index) break;
   }
   Budget::Spend(offset % kBlockBytes / 16);
   return offset;
@@ -56,7 +56,7 @@ size_t Text::IndexOf(size_t offset) const {
 
 size_t Text::Previous(size_t offset) const {
   do --offset;
-  while (!StartsCharacter(marked_.text[offset]));
+  while (!StartsUtf8Char(marked_.text[offset]));
   return offset;
 }
 

@@ -1,5 +1,4 @@
-// Properties of characters, after Python's. Those of letters beyond ASCII come from the C library's
-// "C.UTF-8" locale; on a system without it, such letters have no case.
+// Properties of characters, as Python has them.
 #pragma once
 
 #include <string>
