@@ -51,9 +51,13 @@ def _measure(server: Server, make: Requests) -> Iterator[tuple[str, float]]:
     yield "A token under a new schema", server.time([_constrained(make, TOKENS)]).seconds / TOKENS
     yield "Finding its mask", (server.metric("plexus_decoder_mask_seconds_total") - before) / TOKENS
 
-    others = {"a plain stream": make.text(4, 1000), "a new schema's": _constrained(make, 1000)}
-    for name, other in others.items():
+    pairs = {
+        "A token beside a plain stream": (make.text(4, TOKENS), make.text(4, 1000)),
+        "A token beside a new schema's": (make.text(4, TOKENS), _constrained(make, 1000)),
+        "A new schema's beside a plain stream": (_constrained(make, TOKENS), make.text(4, 1000)),
+    }
+    for title, (timed, other) in pairs.items():
         with closing(server.open(other)):
-            yield f"A token beside {name}", server.time([make.text(4, TOKENS)]).seconds / TOKENS
+            yield title, server.time([timed]).seconds / TOKENS
         while server.metric("plexus_decoder_running") > 0:
             time.sleep(POLL_SECONDS)

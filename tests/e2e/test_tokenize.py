@@ -126,3 +126,18 @@ def test_a_prompt_is_counted_even_if_it_is_too_long(demo_server):
 def test_it_needs_the_api_key():
     with Server(DEMO, "--api-key", "secret") as server:
         assert server.http.post("/tokenize", json={"prompt": "a"}).status_code == 401
+
+
+@pytest.mark.parametrize(
+    ("template", "kept"), [("chat_template.jinja", "Wait."), ("chat_template.2026-04.jinja", "")]
+)
+def test_text_beside_calls_leaves_the_turn_open(models, tmp_path, template, kept):
+    folder = with_template(models, "e2b-bf16", f"gemma-4-E2B-it/{template}", tmp_path)
+    tokenizer = AutoTokenizer.from_pretrained(folder)
+
+    def prompt(text):
+        messages = [say("user", "A"), {**calls("now"), "content": text}, RESULTS[0]]
+        return tokenizer.decode(tokenize(server, messages=messages, tools=TOOLS)["tokens"])
+
+    with Server(folder) as server:
+        assert prompt("Wait.") == prompt("").replace("<|tool_call>", f"{kept}<|tool_call>")

@@ -46,6 +46,19 @@ def test_a_named_function_is_called_once_with_valid_arguments(assistant, name):
         validate(json.loads(arguments), SCHEMAS[name])
 
 
+@pytest.mark.parametrize(
+    ("odd", "is_obeyed"),
+    [({"type": "float"}, True), ({"$ref": "#/absent"}, True), ({"pattern": "a.{40}$"}, False)],
+)
+def test_a_tool_that_is_not_strict_may_have_any_schema(assistant, odd, is_obeyed):
+    schema = {"properties": {"a": {"const": 7}, "odd": odd}, "required": ["a"]}
+    body = asked(assistant, tools=[tool("f", schema)], tool_choice="required")
+    [(_, arguments), *_] = calls_of(
+        assistant.openai.chat.completions.create(**body).choices[0].message
+    )
+    assert (json.loads(arguments).get("a") == 7) == is_obeyed
+
+
 @pytest.mark.parametrize("choice", ["auto", "required"])
 def test_parallel_calls_are_valid_and_the_same_when_streamed(assistant, choice):
     counts = []

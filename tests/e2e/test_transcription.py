@@ -155,9 +155,11 @@ def test_a_piece_is_the_greedy_reply_to_the_instruction_and_then_the_audio(model
     flags = ("--transcribe-instruction", "Write {language}.")
     with Server(models.folder(name), *flags) as server:
         tokens = server.transcribe(CLIP.wav, language="fr", include=["logprobs"]).logprobs
+        listed = server.transcribe(CLIP.wav, extra_body={"languages": ["fr"]}, include=["logprobs"])
         reply = server.chat(Request.user("Write French.", CLIP), logprobs=True, max_tokens=64)
     expected = [token.logprob for token in reply.choices[0].logprobs.content if token.bytes]
     assert tokens
+    assert listed.logprobs == tokens
     assert [token.logprob for token in tokens][:8] == expected[: len(tokens)][:8]
 
 

@@ -1,10 +1,12 @@
 #include "services/gateway/core/chat_template.h"
 
+#include <algorithm>
 #include <utility>
 #include <vector>
 
 #include "absl/strings/match.h"
 #include "absl/strings/str_join.h"
+#include "absl/strings/str_replace.h"
 
 namespace plexus::gateway {
 namespace {
@@ -18,6 +20,11 @@ Value PartValue(const Part& part) {
   }
   return Value::Map(
       {{"type", Value::Trusted("text")}, {"text", Value::Untrusted(std::get<std::string>(part))}});
+}
+
+bool HasContent(const Part& part) {
+  const auto* text = std::get_if<std::string>(&part);
+  return text == nullptr || !text->empty();
 }
 
 Value CallValue(const ToolCall& call) {
@@ -48,6 +55,7 @@ absl::StatusOr<ChatTemplate> ChatTemplate::Parse(
   ChatTemplate result(std::move(program), std::move(special_tokens));
   result.system_takes_parts_ = result.RendersParts(Role::kSystem);
   result.others_take_parts_ = result.RendersParts(Role::kUser);
+  result.preamble_ = result.FindPreamble();
   return result;
 }
 
@@ -55,7 +63,7 @@ absl::StatusOr<MarkedText> ChatTemplate::Render(const Conversation& conversation
                                                 const ChatOptions& options) const {
   const auto declaration = [](const Tool& tool) { return tool.declaration; };
   Entries variables = {
-      {"messages", ListOf(conversation, [this](const Message& item) { return ToValue(item); })},
+      {"messages", ToValue(conversation)},
       {"add_generation_prompt", Value::Bool(true)},
       {"tools", options.tools.empty() ? Value::None() : ListOf(options.tools, declaration)},
       {"documents", Value::None()},
@@ -77,6 +85,44 @@ bool ChatTemplate::RendersParts(Role role) const {
   const std::string& text = rendered->text;
   return absl::StrContains(text, "first-part") && absl::StrContains(text, "second-part") &&
          !absl::StrContains(text, "'first-part'") && !absl::StrContains(text, "\"first-part\"");
+}
+
+// Gemma 4's templates put the text after the results and end the turn, so that no reply can follow.
+ChatTemplate::Preamble ChatTemplate::FindPreamble() const {
+  const std::vector<ToolCall> calls = {{.id = "1", .name = "f", .arguments = Value::Map({})}};
+  const auto render = [&](Conversation messages) {
+    messages.insert(messages.begin(), {.role = Role::kUser, .parts = {"question"}});
+    messages.back().tool_calls = calls;
+    messages.push_back({.role = Role::kTool, .parts = {"the-result"}, .tool_call_id = "1"});
+    return Render(messages).value_or(MarkedText()).text;
+  };
+  const Message text = {.role = Role::kAssistant, .parts = {"the-text"}};
+  const Message bare = {.role = Role::kAssistant};
+  const std::string together = render({text});
+  const size_t place = together.find("the-text");
+  if (place == std::string::npos || place < together.find("the-result")) return Preamble::kKept;
+  const bool joins =
+      absl::StrReplaceAll(render({text, bare}), {{"the-text", ""}}) == render({bare});
+  return joins ? Preamble::kSeparate : Preamble::kLeftOut;
+}
+
+Value ChatTemplate::ToValue(const Conversation& conversation) const {
+  const auto open_turn =
+      std::ranges::find(conversation.rbegin(), conversation.rend(), Role::kUser, &Message::role);
+  std::vector<Value> values;
+  for (auto message = conversation.begin(); message != conversation.end(); ++message) {
+    if (preamble_ == Preamble::kKept || message < open_turn.base() || message->tool_calls.empty()) {
+      values.push_back(ToValue(*message));
+      continue;
+    }
+    Message calls = *message;
+    const Message text = {.role = calls.role, .parts = std::exchange(calls.parts, {})};
+    if (preamble_ == Preamble::kSeparate && std::ranges::any_of(text.parts, HasContent)) {
+      values.push_back(ToValue(text));
+    }
+    values.push_back(ToValue(calls));
+  }
+  return Value::List(std::move(values));
 }
 
 Value ChatTemplate::Content(const Message& message) const {

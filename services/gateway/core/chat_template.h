@@ -26,9 +26,14 @@ class ChatTemplate {
                                     const ChatOptions& options = {}) const;
 
  private:
+  // What becomes of text beside calls, in the turn that the reply continues.
+  enum class Preamble { kKept, kSeparate, kLeftOut };
+
   ChatTemplate(jinja::Template program, std::map<std::string, std::string> special_tokens);
 
   bool RendersParts(Role role) const;
+  Preamble FindPreamble() const;
+  jinja::Value ToValue(const Conversation& conversation) const;
   jinja::Value Content(const Message& message) const;
   jinja::Value ToValue(const Message& message) const;
 
@@ -36,6 +41,7 @@ class ChatTemplate {
   std::map<std::string, std::string> special_tokens_;
   bool system_takes_parts_ = true;
   bool others_take_parts_ = true;
+  Preamble preamble_ = Preamble::kKept;
 };
 
 }  // namespace plexus::gateway

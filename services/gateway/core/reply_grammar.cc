@@ -38,29 +38,23 @@ NodeId Thought(const ReplyForm& form, Builder& builder) {
   return builder.Optional(builder.Sequence({builder.Token(form.thought->open), rest}));
 }
 
-// A call that the model chooses freely need only be well formed, unless its tool is strict. One
-// that it must make obeys the schema, as far as that can be enforced.
-absl::StatusOr<NodeId> Arguments(const Tool& tool, bool must_call, schema::Compiler& compiler) {
-  if (tool.strict) {
-    return AtField(tool.parameters.field,
-                   compiler.Compile(tool.parameters.text, schema::kObject, Unsupported::kRefuse));
-  }
-  if (must_call) {
-    absl::StatusOr<NodeId> node =
-        compiler.Compile(tool.parameters.text, schema::kObject, Unsupported::kIgnore);
-    if (node.ok()) return node;
-  }
-  return AtField(tool.parameters.field,
-                 compiler.Compile("{}", schema::kObject, Unsupported::kRefuse));
-}
-
-// One call or more.
-absl::StatusOr<NodeId> Calls(const ChatOptions& chat, const CallMarks& marks, Builder& builder) {
+// One call or more. A call to a tool that is not strict need only be well formed, unless `guided`.
+// It then obeys the schema, as far as that can be enforced.
+absl::StatusOr<NodeId> Calls(const ChatOptions& chat, const CallMarks& marks, bool guided,
+                             Builder& builder) {
   schema::Compiler compiler(builder, marks.quote);
+  ASSIGN_OR_RETURN(const NodeId any, compiler.Compile("{}", schema::kObject, Unsupported::kRefuse));
   std::vector<NodeId> functions;
   for (const Tool& tool : chat.tools) {
     if (!tool.callable) continue;
-    ASSIGN_OR_RETURN(const NodeId arguments, Arguments(tool, chat.must_call, compiler));
+    const auto& [text, field] = tool.parameters;
+    NodeId arguments = any;
+    if (tool.strict) {
+      ASSIGN_OR_RETURN(
+          arguments, AtField(field, compiler.Compile(text, schema::kObject, Unsupported::kRefuse)));
+    } else if (guided) {
+      arguments = compiler.Compile(text, schema::kObject, Unsupported::kIgnore).value_or(any);
+    }
     functions.push_back(builder.Sequence({builder.Text(tool.name), arguments}));
   }
   const NodeId call =
@@ -69,11 +63,12 @@ absl::StatusOr<NodeId> Calls(const ChatOptions& chat, const CallMarks& marks, Bu
   return builder.Repeat(call, 1, chat.parallel_calls ? kUnbounded : 1);
 }
 
-absl::StatusOr<grammar::Grammar> Compile(const Request& request, const ReplyForm& form) {
+absl::StatusOr<grammar::Grammar> Compile(const Request& request, const ReplyForm& form,
+                                         bool guided) {
   Builder builder;
   NodeId calls = Builder::kNever;
   if (form.calls) {
-    ASSIGN_OR_RETURN(calls, Calls(request.chat, *form.calls, builder));
+    ASSIGN_OR_RETURN(calls, Calls(request.chat, *form.calls, guided, builder));
   }
   NodeId answer = builder.Sequence({AnyText(builder), builder.Optional(calls)});
   if (request.format) {
@@ -95,8 +90,10 @@ absl::StatusOr<std::shared_ptr<const grammar::Grammar>> ReplyGrammars::Of(
   if (!request.format && !form.calls) return nullptr;
   const Digest key = KeyOf(request, form);
   if (std::shared_ptr<const grammar::Grammar> known = cache_.Find(key)) return known;
-  ASSIGN_OR_RETURN(grammar::Grammar compiled, Compile(request, form));
-  auto result = std::make_shared<const grammar::Grammar>(std::move(compiled));
+  absl::StatusOr<grammar::Grammar> compiled = Compile(request, form, request.chat.must_call);
+  if (!compiled.ok() && request.chat.must_call) compiled = Compile(request, form, /*guided=*/false);
+  RETURN_IF_ERROR(compiled.status());
+  auto result = std::make_shared<const grammar::Grammar>(*std::move(compiled));
   cache_.Add(key, result, grammar::BytesOf(*result));
   return result;
 }

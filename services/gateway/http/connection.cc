@@ -1,5 +1,6 @@
 #include "services/gateway/http/connection.h"
 
+#include <algorithm>
 #include <exception>
 #include <tuple>
 #include <utility>
@@ -19,6 +20,9 @@ constexpr size_t kMaxPipelinedBytes = size_t{256} << 10;
 // How long to go on reading after the last response. Many clients read nothing until they have
 // sent everything, and closing under them would replace a 413 by a reset.
 constexpr std::chrono::seconds kDrainTime(30);
+// The time that each byte of a body earns its client. Even speech that is sent as it is spoken
+// comes faster than this.
+constexpr std::chrono::milliseconds kTimePerByte(4);
 
 void Disarm(asio::steady_timer& timer) { timer.expires_at(asio::steady_timer::time_point::max()); }
 
@@ -83,6 +87,7 @@ void Connection::Parse() {
   }
   if (error) return Refuse(error->status, error->message);
   if (!parser_->has_headers()) return;
+  const size_t arrived = parser_->body_size() - body_bytes_ - upload_bytes_;
   CountBody(parser_->body_size());
   if (parser_->is_upload() ? shared_.upload_bytes > shared_.limits.total_upload_bytes
                            : shared_.body_bytes > shared_.limits.total_body_bytes) {
@@ -90,7 +95,13 @@ void Connection::Parse() {
   }
   if (parser_->done()) return Dispatch();
   if (!had_headers && parser_->expects_continue()) Enqueue({"HTTP/1.1 100 Continue\r\n\r\n"});
-  Arm(read_timer_, shared_.limits.idle_timeout, &Connection::OnIdle);
+  std::chrono::milliseconds allowed = shared_.limits.idle_timeout;
+  if (had_headers) {
+    const auto left = std::chrono::ceil<std::chrono::milliseconds>(
+        read_timer_.expiry() - asio::steady_timer::clock_type::now());
+    allowed = std::min(allowed, left + kTimePerByte * static_cast<int64_t>(arrived));
+  }
+  Arm(read_timer_, allowed, &Connection::OnIdle);
 }
 
 void Connection::CountBody(size_t bytes) {

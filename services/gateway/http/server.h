@@ -22,7 +22,8 @@ struct Limits {
   size_t total_upload_bytes = size_t{8} << 30;
   // Further clients wait in the system's backlog.
   size_t connections = 4096;
-  // How long a client may take to send a request's headers, or pause within its body.
+  // How long a client may take to send a request's headers, or pause within its body. A body that
+  // comes at under 250 bytes a second uses that time up too.
   std::chrono::milliseconds idle_timeout = std::chrono::seconds(120);
   // How long a client may accept nothing of a response.
   std::chrono::milliseconds write_timeout = std::chrono::seconds(60);

@@ -1,4 +1,5 @@
 #include <optional>
+#include <vector>
 
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
@@ -19,6 +20,7 @@ constexpr size_t kMaxFieldBytes = size_t{64} << 10;
 struct AudioForm {
   std::optional<std::string_view> file;
   std::string_view model;
+  std::vector<std::string_view> possible_languages;
   TranscriptWriter writer;
   TranscriptFormat format = TranscriptFormat::kJson;
   bool stream = false;
@@ -38,6 +40,8 @@ absl::Status ReadField(std::string_view name, std::string_view value, AudioForm&
     form.model = value;
   } else if (name == "language") {
     request.language = value == "auto" ? "" : value;
+  } else if (name == "languages") {
+    form.possible_languages.push_back(value);
   } else if (name == "prompt" || name == "keywords") {
     absl::StrAppend(&request.prompt, request.prompt.empty() ? "" : ", ", value);
   } else if (name == "cache_salt") {
@@ -66,6 +70,10 @@ absl::Status Serve(bool translate, const Exchange& exchange) {
     RETURN_IF_ERROR(AtField(name, ReadField(name, part.content, form)));
   }
   if (!form.file) return InvalidField("file", "is missing, but must be a recording");
+  // Among several, the model hears which it is.
+  if (form.possible_languages.size() == 1 && form.writer.request.language.empty()) {
+    form.writer.request.language = form.possible_languages.front();
+  }
   RETURN_IF_ERROR(
       CheckModelName(form.model, exchange.pipeline.model().name, exchange.options.aliases));
 

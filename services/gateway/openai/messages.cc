@@ -116,7 +116,10 @@ absl::StatusOr<Message> ParseMessage(const JsonField& field, const FetchUrl& fet
   ASSIGN_OR_RETURN(message.role, AtField(field["role"].path(), ParseRole(role)));
   if (field["content"].present() || message.role != Role::kAssistant) {
     ASSIGN_OR_RETURN(message.parts, ParseContent(field["content"], fetch));
-  } else if (field["refusal"].present()) {
+  }
+  const bool says_nothing =
+      message.parts.empty() || (field["content"].is_string() && field["content"].String()->empty());
+  if (says_nothing && field["refusal"].present()) {
     ASSIGN_OR_RETURN(message.parts, ParseContent(field["refusal"], fetch));
   }
   ASSIGN_OR_RETURN(message.name, field["name"].StringOrEmpty());

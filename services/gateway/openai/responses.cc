@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "absl/strings/str_cat.h"
+#include "common/base/dump.h"
 #include "common/base/utf8.h"
 #include "nlohmann/json.hpp"
 
@@ -15,10 +16,6 @@ namespace plexus::gateway {
 namespace {
 
 using Json = nlohmann::ordered_json;
-
-std::string Dump(const Json& json) {
-  return json.dump(-1, ' ', /*ensure_ascii=*/false, Json::error_handler_t::replace);
-}
 
 std::string RandomId(std::string_view prefix) {
   std::random_device random;
@@ -206,8 +203,7 @@ Json ReplyFormatter::CompletionLogprobs(const Reply& reply) {
     json["token_logprobs"].push_back(Logprob(token.chosen));
     json["top_logprobs"].push_back(std::move(top));
     json["text_offset"].push_back(text_offset);
-    const auto starts_character = [](uint8_t byte) { return (byte & 0xC0) != 0x80; };
-    text_offset += std::ranges::count_if(token.chosen.bytes, starts_character);
+    text_offset += std::ranges::count_if(token.chosen.bytes, StartsUtf8Char);
   }
   return json;
 }
@@ -228,7 +224,7 @@ std::string ErrorJson(int http_status, std::string_view message,
                       {"type", http_status >= 500 ? "server_error" : client_type},
                       {"param", field ? Json(*field) : Json(nullptr)},
                       {"code", code.empty() ? Json(nullptr) : Json(code)}};
-  return Dump({{"error", error}});
+  return Dump<Json>({{"error", error}});
 }
 
 std::string TokensJson(const ModelInfo& model, const std::vector<TokenId>& ids,
@@ -249,7 +245,7 @@ std::string ModelListJson(const ModelInfo& model, std::span<const std::string> a
                           int64_t created) {
   Json models = Json::array({ModelObject(model, model.name, created)});
   for (const std::string& alias : aliases) models.push_back(ModelObject(model, alias, created));
-  return Dump({{"object", "list"}, {"data", std::move(models)}});
+  return Dump<Json>({{"object", "list"}, {"data", std::move(models)}});
 }
 
 }  // namespace plexus::gateway

@@ -19,7 +19,8 @@ constexpr int64_t kNodeCost = 32;
 
 absl::Status TooComplex() {
   return Invalid(
-      "is too complex to enforce; use fewer alternatives, or shorter limits beside a pattern");
+      "is too complex to enforce; use fewer alternatives, shorter limits beside a pattern, or a "
+      "smaller multipleOf");
 }
 
 size_t Builder::Hash::operator()(const Node& node) const {

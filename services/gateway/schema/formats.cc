@@ -38,21 +38,25 @@ std::string Ipv6() {
 std::map<std::string, std::string, std::less<>> Patterns() {
   const std::string time = R"(([01]\d|2[0-3]):[0-5]\d:[0-5]\d(\.\d{1,9})?)";
   const std::string zone = R"((Z|[+-]([01]\d|2[0-3]):[0-5]\d))";
-  const std::string labels = R"(([a-z0-9]+[.-])*)";
-  const std::string domain = labels + R"([a-z0-9]+\.[a-z]{2,})";
+  const std::string labels = R"(([A-Za-z0-9]+[.-])*)";
+  const std::string domain = labels + R"([A-Za-z0-9]+\.[A-Za-z]{2,})";
   const std::string octet = R"((25[0-5]|2[0-4]\d|1\d\d|[1-9]?\d))";
+  const std::string ipv4 = octet + R"((\.)" + octet + "){3}";
+  const std::string port = R"((:([1-5]?\d{1,4}|6[0-4]\d{3}|65[0-4]\d\d|655[0-2]\d|6553[0-5]))?)";
+  // The limit of DNS. It also keeps the states few under Pydantic's `maxLength` of 2,083.
+  const std::string host = absl::StrFormat("(?![^:/?#]{254})(%s[A-Za-z]+|%s)", labels, ipv4);
+  const std::string path = R"(([\w.~!$&'()*+,;=:@/?-]|%[0-9A-Fa-f]{2})*)";
   std::map<std::string, std::string, std::less<>> patterns = {
       {"date", Date()},
       {"time", time + zone + "?"},
       {"date-time", Date() + "T" + time + zone},
       {"duration", R"(P(\d{1,4}W|(?=.)(\d{1,4}Y)?(\d{1,4}M)?(\d{1,4}D)?)"
-                   R"((T(?=.)(\d{1,4}H)?(\d{1,4}M)?(\d{1,4}S)?)?))"},
+                   R"((T(?=.)(\d{1,5}H)?(\d{1,7}M)?(\d{1,9}S)?)?))"},
       {"email", R"([\w+-]+(\.[\w+-]+)*@)" + domain},
-      {"hostname", labels + "[a-z0-9]+"},
-      {"ipv4", octet + R"((\.)" + octet + "){3}"},
+      {"hostname", labels + "[A-Za-z0-9]+"},
+      {"ipv4", ipv4},
       {"ipv6", Ipv6()},
-      {"uri",
-       "https?://" + labels + R"([a-z]+(:\d{1,4})?(/([\w.~!$&'()*+,;=:@/?-]|%[0-9A-F]{2})*)?)"},
+      {"uri", absl::StrFormat("https?://%s%s([/?]%s)?(#%s)?", host, port, path, path)},
       {"uuid", Uuid("[0-9a-f]", "[0-9a-f]")},
   };
   for (const char* version : {"1", "3", "4", "5", "6", "7", "8"}) {  // Pydantic's.

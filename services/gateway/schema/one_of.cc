@@ -89,6 +89,7 @@ bool Separate(Schema& choice, std::deque<Schema>& schemas, Terms& terms, grammar
     outlines.push_back(outliner.Of(*branch.front(), /*with_tags=*/true));
   }
   std::set<std::string> tags;
+  std::vector<Types> given_up(outlines.size());
   for (auto a = outlines.begin(); a != outlines.end(); ++a) {
     for (auto b = a + 1; b != outlines.end(); ++b) {
       if (!budget.Spend(1 + std::ssize(a->tags))) return false;
@@ -100,12 +101,15 @@ bool Separate(Schema& choice, std::deque<Schema>& schemas, Terms& terms, grammar
         const auto theirs = b->tags.find(mine.first);
         return theirs != b->tags.end() && outliner.Disjoint(mine.second, theirs->second);
       });
-      if (shared != kObject || tag == a->tags.end()) return false;
+      if ((shared & kObject) == 0 || tag == a->tags.end()) return false;
       tags.insert(tag->first);
+      // A tag tells nothing about other values, so those that both allow are given up.
+      for (const auto each : {a, b}) given_up[each - outlines.begin()] |= shared & ~kObject;
     }
   }
   for (size_t i = 0; i < outlines.size() && !tags.empty(); ++i) {
-    Schema& tagged = schemas.emplace_back(Schema{.constrains = true});
+    Schema& tagged = schemas.emplace_back(
+        Schema{.constrains = true, .limits = {.types = kAnyType & ~given_up[i]}});
     for (const auto& [name, values] : outlines[i].tags) {
       if (tags.contains(name)) tagged.limits.required.push_back(name);
     }

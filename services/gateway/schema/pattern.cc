@@ -127,6 +127,7 @@ class Parser {
   absl::StatusOr<Piece> Repeated() {
     if (TakeCount()) return Invalid("has a quantifier that follows nothing");
     ASSIGN_OR_RETURN(Piece piece, Atom());
+    if (rest_.starts_with("{,")) return Invalid("has \"{,\", which dialects read differently");
     const std::optional<std::pair<int, int>> count = TakeCount();
     if (!count) return piece;
     Take("?");
@@ -179,6 +180,10 @@ class Parser {
     UnicodeSet set;
     while (!Take("]")) {
       if (rest_.empty()) return Invalid("has a \"[\" that is never closed");
+      if (rest_.starts_with("[:") || rest_.starts_with("&&")) {
+        return Invalid("has \"%s\" in a class, which dialects read differently",
+                       rest_.substr(0, 2));
+      }
       ASSIGN_OR_RETURN(UnicodeSet first, Member(generous, /*in_class=*/true));
       if (first.size() == 1 && rest_.size() > 1 && !rest_.starts_with("-]") && Take("-")) {
         ASSIGN_OR_RETURN(const UnicodeSet last, Member(generous, /*in_class=*/true));
@@ -221,7 +226,7 @@ class Parser {
       if (absl::SimpleHexAtoi(digits, &code) && code < kCharEnd) return one(code);
       return Invalid("has a \\%c without a character's code", letter);
     }
-    if (letter == '0') return one(0);
+    if (letter == '0' && (rest_.empty() || !absl::ascii_isdigit(rest_[0]))) return one(0);
     // The letters of the characters from 8 on.
     const size_t index = std::string_view("btnvfr").find(letter);
     if (index != std::string_view::npos && (letter != 'b' || in_class)) return one(8 + index);

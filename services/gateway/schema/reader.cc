@@ -9,7 +9,6 @@
 
 #include "absl/strings/escaping.h"
 #include "absl/strings/match.h"
-#include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_replace.h"
 #include "common/base/utf8.h"
@@ -88,9 +87,11 @@ std::string Shown(std::string_view pointer) {
 std::string PercentDecode(std::string_view text) {
   std::string decoded;
   for (size_t i = 0; i < text.size(); ++i) {
-    int byte = 0;
-    const bool escaped = text[i] == '%' && absl::SimpleHexAtoi(text.substr(i + 1, 2), &byte);
-    decoded += escaped ? static_cast<char>(byte) : text[i];
+    const std::string_view digits = text.substr(i + 1, 2);
+    std::string byte;
+    const bool escaped =
+        text[i] == '%' && digits.size() == 2 && absl::HexStringToBytes(digits, &byte);
+    decoded += escaped ? byte.front() : text[i];
     if (escaped) i += 2;
   }
   return decoded;
@@ -168,6 +169,7 @@ class Reader {
       schema.limits.types = allows ? kAnyType : 0;
       return absl::OkStatus();
     }
+    if (!value.is_object() && unsupported_ == Unsupported::kIgnore) return absl::OkStatus();
     ASSIGN_OR_RETURN(const auto object,
                      At(Shown(pointer), As<dom::object>(value, "an object, true or false")));
     for (const auto& [name, item] : object) {
@@ -179,6 +181,7 @@ class Reader {
       const absl::Status status =
           name == keyword->name ? (this->*keyword->read)(use)
                                 : Unenforceable(absl::StrCat("should be spelled ", keyword->name));
+      if (!status.ok() && unsupported_ == Unsupported::kIgnore) continue;
       if (!status.ok()) return At(Shown(use.pointer), status);
       schema.constrains |= keyword->constrains;
       schema.limits.hinted_types |= keyword->applies_to;

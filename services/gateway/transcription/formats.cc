@@ -5,6 +5,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_replace.h"
+#include "common/base/dump.h"
 #include "nlohmann/json.hpp"
 #include "services/gateway/core/field_error.h"
 #include "services/gateway/transcription/instruction.h"
@@ -16,10 +17,6 @@ using Json = nlohmann::ordered_json;
 
 // In the order of TranscriptFormat.
 constexpr std::string_view kNames[] = {"json", "text", "verbose_json", "srt", "vtt"};
-
-std::string Dump(const Json& json) {
-  return json.dump(-1, ' ', /*ensure_ascii=*/false, Json::error_handler_t::replace);
-}
 
 std::string TextOf(const Transcript& transcript) {
   return absl::StrJoin(transcript.segments, " ",

@@ -193,6 +193,23 @@ TEST(CompilerTest, RefusesAlternativesThatMultiply) {
   EXPECT_THAT(Compile(json + "]}"), IsInvalid("too complex"));
 }
 
+TEST(CompilerTest, AUriMayHaveAnyOfItsParts) {
+  CheckStrings("format", "uri",
+               {"https://A.com/x#part", "https://a.com?q=1", "http://127.0.0.1:65535/%2f"},
+               {"http://a.com:65536", "http://a.com/#a#b", "http://1.2.3.256/"});
+}
+
+TEST(CompilerTest, ATagSeparatesAlternativesThatGiveNoType) {
+  Check(R"({"oneOf":[{"properties":{"k":{"const":1}}},{"properties":{"k":{"const":2}}}]})",
+        {R"({"k":1})", R"({"k":2})"}, {"{}", "1"});
+}
+
+TEST(CompilerTest, RefusesPatternsThatDialectsReadDifferently) {
+  for (const char* pattern : {"a{,3}", "[[:alpha:]]", "[a&&b]", R"(\\012)"}) {
+    EXPECT_FALSE(Compile(absl::StrFormat(R"({"pattern":"%s"})", pattern)).ok()) << pattern;
+  }
+}
+
 TEST(CompilerTest, CanLeaveOutWhatItCannotEnforce) {
   ASSERT_OK_AND_ASSIGN(const Grammar grammar,
                        Compile(R"({"uniqueItems":true,"maxItems":2})", Unsupported::kIgnore));
