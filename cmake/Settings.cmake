@@ -30,6 +30,12 @@ if(PLEXUS_SANITIZE)
   add_link_options(-fsanitize=address,undefined)
 endif()
 
+option(PLEXUS_FUZZ "Build the fuzzer, with Clang" OFF)
+if(PLEXUS_FUZZ)
+  # Later versions of Clang spell some of Abseil's symbols otherwise than GCC did.
+  add_compile_options(-O1 -fsanitize=fuzzer-no-link -fclang-abi-compat=17)
+endif()
+
 option(PLEXUS_SANITIZE_THREADS "Build with ThreadSanitizer, for the parts without gRPC" OFF)
 if(PLEXUS_SANITIZE_THREADS)
   add_compile_options(-g1 -O1 -fsanitize=thread)

@@ -2,6 +2,7 @@
 add_compile_options(-O1)
 
 add_subdirectory(support)
+add_subdirectory(fuzz)
 
 # Every other folder with tests in C++ mirrors a source folder and stands alone.
 file(GLOB_RECURSE lists CONFIGURE_DEPENDS common/CMakeLists.txt services/CMakeLists.txt)

@@ -26,8 +26,8 @@ COMPILER = str(CLANG / "clang++-22")
 GCC = ROOT / ".toolchain" / "build"
 # g++ finds the libraries beside it by itself, and clang has to be told.
 INCLUDE = f"-isystem{GCC / 'include'}"
-# A precompiled header serves only sources that are optimised as it was.
-LEVEL = "-O2"
+# A precompiled header serves only sources that agree with it in these.
+UNIFORM = ("-O2", "-fPIE")
 PRELUDE = Path(__file__).with_name("tidy_prelude.h")
 NEEDS_CUDA = re.compile("/common/backend/cuda/|/tests/cuda_emulator/")
 CORES = len(os.sched_getaffinity(0))
@@ -61,7 +61,7 @@ def precompile_prelude(commands: list[Command], output: str) -> None:
     flags = sorted(flag for flag in shared if flag.startswith(("-D", "-f", "-std=")))
     clang = [COMPILER, "--no-default-config", f"--gcc-toolchain={GCC}", INCLUDE]
     header = ["-fpch-instantiate-templates", "-xc++-header", str(PRELUDE), "-o", output]
-    subprocess.run([*clang, LEVEL, *flags, *header], check=True)
+    subprocess.run([*clang, *flags, *UNIFORM, *header], check=True)
 
 
 def check(sources: list[Path], build: Path, passes: Path) -> bool:
@@ -108,7 +108,7 @@ def check(sources: list[Path], build: Path, passes: Path) -> bool:
         tidy.append(f"-p={folder}")
         precompiled = f"{folder}/prelude.pch"
         precompile_prelude(list(commands.values()), precompiled)
-        tidy += [f"--extra-arg={flag}" for flag in (LEVEL, "-include-pch", precompiled)]
+        tidy += [f"--extra-arg={flag}" for flag in (*UNIFORM, "-include-pch", precompiled)]
         return all(list(pool.map(run, changed)))
 
 

@@ -1,0 +1,13 @@
+plexus_library(fuzzed
+  SOURCES model_files.cc replies.cc requests.cc
+  PUBLIC plexus_base
+  PRIVATE plexus_gateway_openai plexus_recipe plexus_test_support)
+
+if(PLEXUS_FUZZ)
+  add_executable(fuzzer parsers.cc)
+  target_link_libraries(fuzzer PRIVATE plexus_fuzzed)
+  target_link_options(fuzzer PRIVATE -fsanitize=fuzzer)
+else()
+  add_executable(mutate mutate.cc parsers.cc)
+  target_link_libraries(mutate PRIVATE plexus_fuzzed)
+endif()
