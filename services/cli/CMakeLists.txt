@@ -22,3 +22,6 @@ target_link_libraries(plexus PRIVATE
 
 add_executable(plexus-diagnostics diagnostics_main.cc)
 target_link_libraries(plexus-diagnostics PRIVATE plexus_program)
+
+set_source_files_properties(program.cc PROPERTIES
+  COMPILE_DEFINITIONS PLEXUS_VERSION="${PROJECT_VERSION}")

@@ -16,7 +16,8 @@ CLI::Option* AddChoice(CLI::App& command, const std::string& name, T& value,
   names.reserve(choices.size());
   for (const auto& choice : choices) names.push_back(choice.first);
   const auto assign = [&value, choices](const std::string& chosen) { value = choices.at(chosen); };
-  return command.add_option_function<std::string>(name, assign, help)->check(CLI::IsMember(names));
+  return command.add_option_function<std::string>(name, assign, help)
+      ->transform(CLI::IsMember(names, CLI::ignore_case));
 }
 
 template <typename T>

@@ -28,9 +28,20 @@ std::vector<std::string> FlagNames(const CLI::App& command) {
   return names;
 }
 
+// CLI11 would first name what else is wrong, such as a required flag that was only mistyped.
+std::string CauseOf(const CLI::ParseError& error, const CLI::App& app) {
+  const std::vector<std::string> unknown = app.remaining(/*recurse=*/true);
+  if (unknown.empty()) return error.what();
+  const std::vector<CLI::App*> commands = app.get_subcommands();
+  const std::string word = unknown.front().substr(0, unknown.front().find('='));
+  if (commands.empty()) return absl::StrCat("there is no command ", word);
+  return absl::StrCat(commands.front()->get_name(), " does not take ", word);
+}
+
 absl::StatusOr<Command> ParseCommand(std::span<const Subcommand> subcommands,
                                      std::vector<std::string> arguments) {
   CLI::App app("Serves Gemma behind the OpenAI API.", "plexus");
+  app.set_version_flag("--version", "plexus " PLEXUS_VERSION, "Print the version and exit");
   app.require_subcommand(0, 1);
   app.footer("Every flag has an environment variable: --kv-memory is PLEXUS_KV_MEMORY.");
   // A script can then give defaults and pass its own arguments after them.
@@ -56,7 +67,7 @@ absl::StatusOr<Command> ParseCommand(std::span<const Subcommand> subcommands,
     return Command();
   } catch (const CLI::ParseError& error) {
     const std::string variables = absl::StrJoin(environment.variables, ", ");
-    return Invalid("%s (see --help%s%s)", error.what(),
+    return Invalid("%s (see --help%s%s)", CauseOf(error, app),
                    variables.empty() ? "" : "; the environment sets ", variables);
   }
   if (!action.run) {

@@ -1,9 +1,13 @@
 """`plexus serve` and `plexus chat` as commands."""
 
+import re
 import socket
 
-from tests.support.paths import DEMO
-from tests.support.plexus import EXACT, chat, refusal
+import pytest
+import yaml
+
+from tests.support.paths import DEMO, ROOT
+from tests.support.plexus import EXACT, chat, flags_by_command, refusal, run
 from tests.support.ports import listening_addresses
 from tests.support.requests import SAMPLE, SAMPLE_FILE
 from tests.support.server import Server
@@ -74,3 +78,29 @@ def test_chat_answers_each_line_of_a_pipe(models):
 
 def test_chat_prints_nothing_for_an_empty_pipe():
     assert chat(DEMO, stdin="") == ""
+
+
+def test_the_version_is_the_charts():
+    chart = yaml.safe_load((ROOT / "helm" / "plexus" / "Chart.yaml").read_text())
+    assert run("--version").stdout == f"plexus {chart['appVersion']}\n"
+
+
+def test_every_flag_is_explained_in_its_help_and_in_the_manual():
+    manual = "".join(page.read_text() for page in (ROOT / "docs").glob("*.md"))
+    flags = {flag: help for each in flags_by_command().values() for flag, help in each.items()}
+    assert "--model" in flags
+    assert [flag for flag, help in flags.items() if not re.search(r"[a-z]{2} [a-z]", help)] == []
+    assert [flag for flag in flags if not re.search(rf"{flag}(?![\w-])", manual)] == []
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        (["serve", "--modle", DEMO], "serve does not take --modle"),
+        (["serve", "--model", DEMO, "--Port=0"], "serve does not take --Port "),
+        (["srve", "--model", DEMO], "no command srve"),
+        (["serve", "--model", DEMO, "--precision", "high"], "exact,fast"),
+    ],
+)
+def test_a_mistyped_word_is_named(arguments, cause):
+    assert cause in refusal(*arguments)

@@ -1,6 +1,7 @@
 """Runs the plexus program as a user would."""
 
 import os
+import re
 import subprocess
 
 import pytest
@@ -55,6 +56,13 @@ def refusal(*arguments, **environment):
     assert (result.returncode, result.stdout) == (1, ""), result.stderr
     assert len(result.stderr.splitlines()) == 1, result.stderr
     return result.stderr
+
+
+def flags_by_command():
+    """Each flag that a command's help has, with the rest of its entry."""
+    commands = re.findall(r"^  (\w+)  ", run("--help").stdout, re.MULTILINE)
+    entry = re.compile(r"^ +(?:-\w, +)?(--[\w-]+)(.*(?:\n {20}.*)*)", re.MULTILINE)
+    return {name: dict(entry.findall(run(name, "--help").stdout)) for name in commands}
 
 
 def trace(model, request, *flags):

@@ -14,6 +14,9 @@ import subprocess
 import sys
 from pathlib import Path
 
+# Packages of headers, which no list of libraries shows.
+COMPILED_IN = ("cli11", "libboost-headers", "nlohmann_json")
+
 
 def libraries(program: Path, folder: Path, strict: bool = True) -> dict[str, Path]:
     """The files in `folder` that the program loads, by the names that it asks for."""
@@ -24,15 +27,25 @@ def libraries(program: Path, folder: Path, strict: bool = True) -> dict[str, Pat
     return {name: path for name, path in found.items() if path.is_relative_to(folder)}
 
 
-def packages(files: set[Path], environment: Path) -> list[str]:
-    """A line for each package that the files came from, with its licence."""
-    names = {str(f.relative_to(environment)) for f in files if f.is_relative_to(environment)}
-    records = (json.loads(path.read_text()) for path in environment.glob("conda-meta/*.json"))
-    return sorted(
-        f"{record['name']} {record['version']} {record['build']}: {record.get('license')}\n"
-        for record in records
-        if names.intersection(record["files"])
-    )
+def add_licences(files: set[Path], environments: list[Path], folder: Path) -> None:
+    """Lists the packages that the files came from, and copies the texts of their licences."""
+    lines = []
+    for environment in environments:
+        names = {str(f.relative_to(environment)) for f in files if f.is_relative_to(environment)}
+        for path in sorted(environment.glob("conda-meta/*.json")):
+            record = json.loads(path.read_text())
+            name = record["name"]
+            if name not in COMPILED_IN and not names.intersection(record["files"]):
+                continue
+            lines.append(f"{name} {record['version']} {record['build']}: {record.get('license')}\n")
+            package = Path(record["extracted_package_dir"])
+            if not package.is_dir():
+                sys.exit(
+                    f"{package}, which held a licence, is gone; delete {environment} and rerun"
+                )
+            if (texts := package / "info" / "licenses").is_dir():
+                shutil.copytree(texts, folder / name, dirs_exist_ok=True)
+    (folder / "packages.txt").write_text("".join(lines))
 
 
 def bundle(files: list[Path], environments: list[Path], folder: Path) -> None:
@@ -62,8 +75,7 @@ def bundle(files: list[Path], environments: list[Path], folder: Path) -> None:
         ]:
             sys.exit(f"{copy} still loads {', '.join(sorted(strays))} from outside {folder}")
     sources = {*needed.values(), *(file.resolve() for file in files)}
-    lines = [line for each in environments for line in packages(sources, each)]
-    (folder / "packages.txt").write_text("".join(lines))
+    add_licences(sources, environments, folder / "licenses")
 
 
 if __name__ == "__main__":

@@ -51,6 +51,27 @@ build() {
   ) >&2
 }
 
+# bundle NAME FILE...: makes $folder, a temporary folder called NAME that holds the programs and
+# plug-ins given, their libraries, the licences and the demos.
+bundle() {
+  install_environment package tools/environments/package.yml
+  stage=$(mktemp -d)
+  trap 'rm -rf "$stage"' EXIT
+  folder="$stage/$1"
+  shift
+  PATH="$root/.toolchain/package/bin:$PATH" python3 -B "$root/tools/image/bundle.py" \
+    --environment "$root/.toolchain/build" "$folder" "$@"
+  mkdir "$folder/demo"
+  cp -r "$root"/demo/*-digits "$folder/demo"
+  cp "$root/LICENSE" "$folder"
+}
+
+# Packs $folder into build/, and prints the archive's path.
+pack() {
+  tar -C "$stage" --owner=0 --group=0 -czf "$root/build/${folder##*/}.tar.gz" "${folder##*/}"
+  echo "$root/build/${folder##*/}.tar.gz"
+}
+
 # for_files REGEX COMMAND...: runs the command on the project's files whose names match.
 for_files() {
   pattern=$1
