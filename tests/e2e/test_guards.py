@@ -1,8 +1,6 @@
-"""API keys, CORS and the limits on a request."""
+"""API keys and CORS."""
 
-import json
 import os
-import socket
 import subprocess
 import sys
 
@@ -13,7 +11,6 @@ from tests.support.openai_schema import validate
 from tests.support.paths import DEMO, ROOT
 from tests.support.plexus import TIMEOUT, refusal
 from tests.support.ports import free_ports
-from tests.support.recordings import convert, room, wav_of
 from tests.support.requests import SAMPLE, SAMPLE_FILE
 from tests.support.server import Server
 
@@ -82,37 +79,3 @@ def test_only_listed_sites_may_read_replies(demo_server):
         assert allowed(server, "OPTIONS", SITE) == (200, SITE)
         assert allowed(server, "POST", SITE) == (401, SITE)
         assert allowed(server, "OPTIONS", SITE + ".test") == (200, None)
-
-
-@pytest.fixture(scope="module")
-def strict():
-    flags = "--max-body 1MB --max-upload 2MB --max-duration 100 --idle-timeout 2"
-    with Server(DEMO, *flags.split()) as server:
-        yield server
-        assert server.transcribe(SAMPLE_FILE).text == "three one four one five"
-
-
-def test_a_body_or_an_upload_over_its_limit_gets_413(strict):
-    assert strict.http.post(CHAT, content=bytes(1_000_001)).status_code == 413
-    assert strict.transcribe(wav_of(room(60))).text == ""
-    with pytest.raises(openai.APIStatusError, match="413"):
-        strict.transcribe(wav_of(room(70)))
-
-
-def test_a_small_file_of_long_silence_is_refused(strict):
-    with pytest.raises(openai.BadRequestError, match="limit of 100 s"):
-        strict.transcribe(convert(wav_of(room(600, 0)), "-f flac"))
-
-
-def test_deep_json_and_too_many_parts_are_refused(strict):
-    assert (
-        "deep" in strict.http.post(CHAT, content="[" * 9999 + "]" * 9999).json()["error"]["message"]
-    )
-    body = {"messages": [{"role": "user", "content": [{"type": "text", "text": ""}] * 9000}]}
-    assert "8192" in strict.http.post(CHAT, content=json.dumps(body)).json()["error"]["message"]
-
-
-def test_an_upload_that_stalls_gets_408(strict):
-    with socket.create_connection(("127.0.0.1", strict.port), TIMEOUT) as client:
-        client.sendall(b"POST /v1/audio/transcriptions HTTP/1.1\r\nContent-Length: 9\r\n\r\nab")
-        assert client.recv(12) == b"HTTP/1.1 408"

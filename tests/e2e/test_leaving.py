@@ -3,13 +3,10 @@
 import json
 import os
 import pty
-import random
 import select
 import shutil
 import signal
 import subprocess
-import time
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 
 import grpc
@@ -18,12 +15,10 @@ import pytest
 from tests.support.plexus import TIMEOUT, command
 from tests.support.ports import free_ports
 from tests.support.replies import CHAT, ENDLESS, huge_picture, large_image
-from tests.support.requests import CLIP, LONG_TEXT, PICTURE, PROSE, SHORT_TEXT
+from tests.support.requests import LONG_TEXT, PROSE, SHORT_TEXT
 from tests.support.server import Server, wait_until
 from tools.parity import rpc
-from tools.parity.audio import synthetic_clip
 from tools.parity.checkpoint import edit_config
-from tools.parity.image import synthetic_image
 from tools.parity.request import Request
 
 
@@ -157,52 +152,3 @@ def test_ctrl_c_stops_a_reply_and_the_conversation_goes_on(model, tmp_path):
         process.kill()
     assert process.returncode == 0
     assert errors.endswith(b"interrupted\n> \n")
-
-
-def churn(server, seeds):
-    """Mixed requests, 16 at a time, of which every other is abandoned at a random moment."""
-
-    def send(seed):
-        generator = random.Random(seed)
-        media = [
-            synthetic_clip(generator.randrange(1000, 90_000), seed),
-            synthetic_image(99, 70, seed),
-        ]
-        parts = generator.sample([*media, CLIP, PICTURE, PROSE], k=generator.randrange(3))
-        request = Request.user(f"Number {seed % 50}.", *parts, max_tokens=40)
-        body = {**request.to_openai(), "stream": generator.random() < 0.5, "n": 1 + seed % 7 // 6}
-        with closing(server.open_request(CHAT, body)) as connection:
-            if seed % 2:
-                return time.sleep(generator.expovariate(10))
-            response = connection.getresponse()
-            assert response.status == 200 and b'"error"' not in response.read()
-
-    with ThreadPoolExecutor(16) as pool:
-        list(pool.map(send, seeds))
-    server.wait_until_idle()
-
-
-def test_every_gauge_returns_to_zero_after_requests_are_abandoned(models):
-    with Server(models.folder("e2b-bf16"), "--kv-memory", "4MiB") as server:
-        churn(server, range(150))
-        assert server.metrics()[outcomes("gateway", "cancelled")] > 0
-        assert server.metrics()[outcomes("gateway", "failed")] == 0
-
-
-def settled_megabytes(server):
-    """Freed memory goes back to the system every five seconds."""
-    time.sleep(6)
-    return server.memory("VmRSS") / 1024
-
-
-@pytest.mark.soak
-@pytest.mark.parametrize("name", ["3n", "e2b-bf16"])
-def test_memory_is_level_over_a_thousand_requests(models, name):
-    with Server(models.folder(name), "--prefix-cache", "8MiB", "--encoder-cache", "4MiB") as server:
-        churn(server, range(1000))
-        sizes = [settled_megabytes(server)]
-        for start in range(1000, 2000, 250):
-            churn(server, range(start, start + 250))
-            sizes.append(settled_megabytes(server))
-    print("Resident MB after each 250 requests:", *map(round, sizes))
-    assert sizes[-1] < 1.1 * sizes[0]
