@@ -39,6 +39,8 @@ absl::StatusOr<FfmpegPtr<AVFrame>> DecodeFrame(std::string_view format, const ch
       (is_tiff && complaints.any_error)) {
     if (complaints.refused_size) {
       RETURN_IF_ERROR(CheckImageSize(*complaints.refused_size));
+    } else if (context->width > 0 && context->height > 0) {
+      RETURN_IF_ERROR(CheckImageSize({context->width, context->height}));
     }
     if (result == AVERROR_PATCHWELCOME || result == AVERROR(ENOSYS)) {
       return Invalid("this kind of %s image is not supported; convert it to PNG", format);

@@ -55,6 +55,11 @@ def routes():
             response = server.http.request(method, path.format(id=DEMO.name))
             if response.status_code in (200, 400):
                 yield f"{method} {path}"
+    with Cluster() as cluster:
+        stage = cluster.start_stages(DEMO)[0]
+        for path in ("/ready", "/live", "/metrics"):
+            if stage.get(path).is_success:
+                yield f"GET {path} on a stage's metrics port"
 
 
 def flags():

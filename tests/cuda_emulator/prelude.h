@@ -1,6 +1,7 @@
 // Comes before each kernel's source, and stands in for all that nvcc builds in.
 #pragma once
 
+// NOLINTBEGIN(bugprone-reserved-identifier,readability-identifier-naming): the names are NVIDIA's.
 #define __device__
 #define __global__
 #include <cuda_bf16.h>
@@ -19,7 +20,6 @@
 #include "tests/cuda_emulator/runtime.h"
 #include "tests/cuda_emulator/threads.h"
 
-// NOLINTBEGIN(bugprone-reserved-identifier,readability-identifier-naming): the names are NVIDIA's.
 #undef __forceinline__
 #undef __launch_bounds__
 #define __forceinline__ inline
@@ -61,7 +61,7 @@ T Offered(const Offer& offer, size_t index = 0) {
 }
 
 // NVIDIA's own conversion is slow on a host, so its results are kept.
-inline const std::array<float, 1 << 16> kHalves = [] {
+inline const std::array<float, 1 << 16> kHalves = []() noexcept {
   std::array<float, 1 << 16> all;
   for (size_t bits = 0; bits < all.size(); ++bits) all[bits] = __half2float(__ushort_as_half(bits));
   return all;

@@ -40,7 +40,7 @@ class QueryTile {
     for (int q = 0; q < 2; ++q) {
       const float* query = attention.queries.row(min(Row(q), attention.y.rows - 1)) + HeadStart(q);
       for (int chunk = 0; chunk < dims_ / 32; ++chunk) {
-        queries_[(2 * chunk + q) * kWarpSize] =
+        Query(chunk, q) =
             ToHalves(LoadPadded(query, attention.cache.head_dim, 4 * chunk + LaneT()));
       }
     }
@@ -105,13 +105,17 @@ class QueryTile {
     return head * attention_.cache.head_dim;
   }
 
+  __device__ __forceinline__ uint4& Query(int chunk, int q) const {
+    const int index = (2 * chunk + q) * kWarpSize;
+    return queries_[index];
+  }
+
   __device__ __forceinline__ void Score(int page, Octet (&scores)[2]) const {
     const std::byte* keys = attention_.cache.keys(page, kv_head_);
     float products[4][4] = {};
 #pragma unroll 2
     for (int chunk = 0; chunk < dims_ / 32; ++chunk) {
-      const uint4 queries[2] = {queries_[2 * chunk * kWarpSize],
-                                queries_[(2 * chunk + 1) * kWarpSize]};
+      const uint4 queries[2] = {Query(chunk, 0), Query(chunk, 1)};
 #pragma unroll
       for (int j = 0; j < 4; ++j) {
         // Columns 2t and 2t + 1 of product j are then keys 8t + 2j and the next.
@@ -166,7 +170,7 @@ class QueryTile {
                           (LaneT() * dims_ + first_dim_ + LaneG());
 #pragma unroll
     for (int n = 0; n < kSlab / 8; ++n) {
-      const auto [a, b, c, d] = Load<uint4>(values, 8 * n);
+      const auto [a, b, c, d] = Load<uint4>(values, int64_t{8} * n);
       AddProduct(weights, {a & mask.x, b & mask.y, c & mask.z, d & mask.w}, sums_[n]);
     }
   }
