@@ -125,10 +125,10 @@ void AddTlsFlags(CLI::App& command, TlsFiles& tls) {
 }
 
 void AddRoutingFlags(CLI::App& command, RoutingOptions& routing) {
-  AddList(command, "--decoder", routing.decoders, "host:port; a name may have many records")
+  AddList(command, "--decoder", routing.decoders, "Replicas as host:port; a name may have many")
       ->required();
-  AddList(command, "--media", routing.media, "Likewise; without it, only text is served");
-  AddList(command, "--encoder", routing.encoders, "Likewise");
+  AddList(command, "--media", routing.media, "The media replicas; without them, only text is served");
+  AddList(command, "--encoder", routing.encoders, "The encoder replicas, given with --media");
   AddCount(command, "--retries", routing.retries, 0, 100,
            "How many replicas in a row a request may lose and go on");
   AddSeconds(command, "--replica-timeout", routing.timeout_seconds, 0.1,

@@ -27,7 +27,8 @@ def media_request(name, *parts):
 def greedy_bytes(models, name, request):
     """Each of transformers' tokens as the API shows it. Random models seldom make valid text."""
     tokenizer = Tokenizer.from_file(str(models.folder(name) / "tokenizer.json"))
-    pieces = map(tokenizer.id_to_token, models.reference(name).greedy_ids(request))
+    # A model may have more rows than its tokenizer has tokens.
+    pieces = (tokenizer.id_to_token(i) or "" for i in models.reference(name).greedy_ids(request))
     return [
         bytes.fromhex(piece[3:5]) if piece.startswith("<0x") else piece.replace("▁", " ").encode()
         for piece in pieces

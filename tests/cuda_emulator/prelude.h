@@ -60,12 +60,14 @@ T Offered(const Offer& offer, size_t index = 0) {
   return value;
 }
 
-// NVIDIA's own conversion is slow on a host, so its results are kept.
-inline const std::array<float, 1 << 16> kHalves = []() noexcept {
+inline std::array<float, 1 << 16> AllHalves() noexcept {
   std::array<float, 1 << 16> all;
   for (size_t bits = 0; bits < all.size(); ++bits) all[bits] = __half2float(__ushort_as_half(bits));
   return all;
-}();
+}
+
+// NVIDIA's own conversion is slow on a host, so its results are kept.
+inline const std::array<float, 1 << 16> kHalves = AllHalves();
 
 }  // namespace plexus::emulator
 

@@ -50,7 +50,7 @@ class LocalPods(ExitStack):
         def local(name, value):
             if isinstance(value, dict):
                 return self._secrets[value["secretKeyRef"]["name"]][value["secretKeyRef"]["key"]]
-            if value.startswith("/"):
+            if value.startswith("/") and name != "PLEXUS_CUDA_PLUGIN":  # That is in the image.
                 assert any(PurePosixPath(value).is_relative_to(m["mountPath"]) for m in mounts)
                 return f"{root}{value}"
             if name in ("PLEXUS_MEDIA", "PLEXUS_ENCODER", "PLEXUS_DECODER"):

@@ -22,6 +22,8 @@ from tests.support.schemas import response_format
 from tests.support.server import Server
 
 MORE_MEMORY = 768 << 20
+# The JSON parser reserves 14 times a body's size, and touches little of that.
+MORE_ADDRESSES = MORE_MEMORY + 14 * (64 << 20)
 PROCESSOR_SECONDS = 60
 UPLOAD = "/v1/audio/transcriptions"
 USER = {"role": "user", "content": "Hi"}
@@ -31,12 +33,14 @@ USER = {"role": "user", "content": "Hi"}
 def capped(*flags):
     """The caps are for all of a server's tests together, and it must still work after them."""
     with Server(DEMO, "--threads", 2, *flags) as server:
+        resident = server.memory("VmHWM")
         if not IS_SANITIZED:
-            memory = server.memory("VmData") * 1024 + MORE_MEMORY
+            memory = server.memory("VmData") * 1024 + MORE_ADDRESSES
             resource.prlimit(server.process.pid, resource.RLIMIT_DATA, (memory, memory))
             resource.prlimit(server.process.pid, resource.RLIMIT_CPU, (PROCESSOR_SECONDS,) * 2)
         yield server
         assert server.transcribe(SAMPLE_FILE).text == "three one four one five"
+        assert IS_SANITIZED or (server.memory("VmHWM") - resident) * 1024 < MORE_MEMORY
 
 
 @pytest.fixture(scope="module")
@@ -117,6 +121,15 @@ def test_too_much_in_a_chat_request(server, name):
     response = server.http.post(CHAT, content=json.dumps({"messages": [USER], **make()}))
     assert response.status_code == 400, response.text
     assert cause in response.json()["error"]["message"]
+
+
+@pytest.mark.skipif(IS_SANITIZED, reason="a sanitizer ends the process when memory runs out")
+def test_json_that_there_is_no_memory_for_is_not_called_invalid():
+    with Server(DEMO) as server:
+        memory = server.memory("VmData") * 1024 + (400 << 20)
+        resource.prlimit(server.process.pid, resource.RLIMIT_DATA, (memory, memory))
+        response = server.http.post(CHAT, json=TOO_MUCH["text"][0]())
+        assert response.status_code == 429 and "memory" in response.text
 
 
 @pytest.mark.parametrize("opening", ["[", '{"a":'])

@@ -52,6 +52,9 @@ absl::StatusOr<JsonField> JsonField::ParseObject(std::string_view json, dom::par
   dom::element root;
   simdjson::error_code error = parser.allocate(json.size(), kMaxDepth);
   if (error == simdjson::SUCCESS) error = parser.parse(json.data(), json.size()).get(root);
+  if (error == simdjson::MEMALLOC) {
+    return absl::ResourceExhaustedError("is too large for the memory that the server has left");
+  }
   if (error != simdjson::SUCCESS) {
     return Invalid("is not valid JSON (%s)", simdjson::error_message(error));
   }
