@@ -18,6 +18,8 @@ protobuf_generate(TARGET plexus_protos LANGUAGE grpc
 include(CMakePackageConfigHelpers)
 set_target_properties(plexus_protos PROPERTIES EXPORT_NAME client)
 target_compile_features(plexus_protos INTERFACE cxx_std_17)
+# The prebuilt Abseil links only to code that defines this.
+target_compile_definitions(plexus_protos INTERFACE $<INSTALL_INTERFACE:NDEBUG>)
 install(TARGETS plexus_protos EXPORT plexus-targets DESTINATION lib INCLUDES DESTINATION include)
 install(DIRECTORY plexus "${CMAKE_CURRENT_BINARY_DIR}/plexus" DESTINATION include
   FILES_MATCHING PATTERN *.proto PATTERN *.pb.h)

@@ -27,8 +27,9 @@ def media_request(name, *parts):
 def greedy_bytes(models, name, request):
     """Each of transformers' tokens as the API shows it. Random models seldom make valid text."""
     tokenizer = Tokenizer.from_file(str(models.folder(name) / "tokenizer.json"))
-    # A model may have more rows than its tokenizer has tokens.
-    pieces = (tokenizer.id_to_token(i) or "" for i in models.reference(name).greedy_ids(request))
+    # Special tokens, and rows past the tokenizer's last, have no text.
+    ids = models.reference(name).greedy_ids(request)
+    pieces = (tokenizer.id_to_token(i) if tokenizer.decode([i]) else "" for i in ids)
     return [
         bytes.fromhex(piece[3:5]) if piece.startswith("<0x") else piece.replace("▁", " ").encode()
         for piece in pieces

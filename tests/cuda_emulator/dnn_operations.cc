@@ -147,13 +147,13 @@ std::function<void()> PrepareAttention(const DnnDescriptor& operation, const Dnn
   const Tensor scale(operation.Child(CUDNN_ATTR_OPERATION_SDPA_FWD_SCALEDESC), pack,
                      CUDNN_DATA_FLOAT);
   Require(scale.by_value, "only a scale on the host is emulated");
-  const Attention a{heads(CUDNN_ATTR_OPERATION_SDPA_FWD_QDESC),
-                    heads(CUDNN_ATTR_OPERATION_SDPA_FWD_KDESC),
-                    heads(CUDNN_ATTR_OPERATION_SDPA_FWD_VDESC),
-                    heads(CUDNN_ATTR_OPERATION_SDPA_FWD_ODESC),
-                    scale.At<float>(0, 0, 0, 0),
-                    count(CUDNN_ATTR_OPERATION_SDPA_FWD_SEQ_LEN_QDESC),
-                    count(CUDNN_ATTR_OPERATION_SDPA_FWD_SEQ_LEN_KVDESC)};
+  Attention a{heads(CUDNN_ATTR_OPERATION_SDPA_FWD_QDESC),
+              heads(CUDNN_ATTR_OPERATION_SDPA_FWD_KDESC),
+              heads(CUDNN_ATTR_OPERATION_SDPA_FWD_VDESC),
+              heads(CUDNN_ATTR_OPERATION_SDPA_FWD_ODESC),
+              scale.At<float>(0, 0, 0, 0),
+              count(CUDNN_ATTR_OPERATION_SDPA_FWD_SEQ_LEN_QDESC),
+              count(CUDNN_ATTR_OPERATION_SDPA_FWD_SEQ_LEN_KVDESC)};
   Require(a.q.sizes == a.y.sizes && a.k.sizes == a.v.sizes && a.q.sizes[3] == a.k.sizes[3] &&
               a.q.sizes[1] % a.k.sizes[1] == 0,
           "attention's shapes disagree");

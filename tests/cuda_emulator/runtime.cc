@@ -27,12 +27,15 @@ thread_local int current_device = 0;
 // Like a card's, it lasts as long as the process.
 cudaError_t sticky_error = cudaSuccess;
 // The sizes of pinned blocks, by their ends.
-auto& pinned = *new std::map<const char*, size_t>;
+std::map<const char*, size_t>& Pinned() {
+  static auto& blocks = *new std::map<const char*, size_t>;
+  return blocks;
+}
 
 bool IsPinned(const void* start, size_t bytes) {
   const auto* first = static_cast<const char*>(start);
-  const auto found = pinned.lower_bound(first + bytes);
-  return found != pinned.end() && found->first - found->second <= first;
+  const auto found = Pinned().lower_bound(first + bytes);
+  return found != Pinned().end() && found->first - found->second <= first;
 }
 
 int NumberSetting(const char* name, int fallback) {
@@ -151,14 +154,14 @@ cudaError_t cudaFree(void* start) {
 cudaError_t cudaHostAlloc(void** start, size_t bytes, unsigned /*flags*/) {
   const std::scoped_lock lock(mutex);
   char* block = new char[bytes];
-  pinned[block + bytes] = bytes;
+  Pinned()[block + bytes] = bytes;
   *start = block;
   return cudaSuccess;
 }
 
 cudaError_t cudaFreeHost(void* start) {
   const std::scoped_lock lock(mutex);
-  pinned.erase(pinned.upper_bound(static_cast<char*>(start)));
+  Pinned().erase(Pinned().upper_bound(static_cast<char*>(start)));
   delete[] static_cast<char*>(start);
   return cudaSuccess;
 }

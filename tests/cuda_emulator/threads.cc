@@ -13,7 +13,7 @@
 
 namespace plexus::emulator {
 
-Place place;
+constinit Place place{};
 
 namespace {
 

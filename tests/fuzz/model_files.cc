@@ -20,10 +20,15 @@ Halves SplitAtZero(std::string_view input) {
   return absl::StrSplit(input, absl::MaxSplits('\0', 1));
 }
 
-std::filesystem::path Write(std::string_view name, std::string_view content, size_t size = 0) {
+std::filesystem::path Write(std::string_view name, std::string_view content) {
   static const TempDir folder;
-  std::filesystem::path path = folder.Write(name, content);
-  std::filesystem::resize_file(path, std::max(size, content.size()));
+  return folder.Write(name, content);
+}
+
+// RoPE's factors come early in the data, and must be positive. The rest is a hole.
+std::filesystem::path WriteWithData(std::string_view name, std::string_view header) {
+  std::filesystem::path path = Write(name, std::string(header) + std::string(256 << 10, '\x3F'));
+  std::filesystem::resize_file(path, header.size() + (64 << 20));
   return path;
 }
 
@@ -52,13 +57,12 @@ bool Encode(std::string_view json, std::string_view text) {
 }  // namespace
 
 bool OpenGgufHeaders(std::string_view input) {
-  constexpr size_t kFileSize = 64 << 20;
   const size_t second = input.find("GGUF", 1);
   ModelOptions options{.projector = ""};
   if (second != std::string_view::npos) {
-    options.projector = Write("mmproj.gguf", input.substr(second), kFileSize);
+    options.projector = WriteWithData("mmproj.gguf", input.substr(second));
   }
-  const auto model = OpenModel(Write("model.gguf", input.substr(0, second), kFileSize), options);
+  const auto model = OpenModel(WriteWithData("model.gguf", input.substr(0, second)), options);
   if (!model.ok()) return false;
   ReadSmallTensors(model->tensors);
   const auto assets = model->read_text_assets();

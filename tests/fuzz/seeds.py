@@ -15,8 +15,7 @@ TEXT = "One  two's 12 <bos><|turn> é今🫠\n\n"
 
 
 def header(path):
-    """With the first of the data, where the converter puts RoPE's factors."""
-    return path.read_bytes()[: gguf.GGUFReader(path).data_offset + 512]
+    return path.read_bytes()[: gguf.GGUFReader(path).data_offset]
 
 
 def gguf_headers(models, ggufs):
@@ -66,7 +65,7 @@ def templates(models, ggufs):
         "{% set people = [{'name': 'b', 'age': 2, 'pet': {'kind': 'cat'}}] %}"
     )
     # Those that fail with these variables are wanted too, so each is in a branch that is not taken.
-    for line in EXPRESSIONS.strip().splitlines():
+    for line in EXPRESSIONS:
         yield f"{variables}{{% if 0 %}}{{{{ [{line}] }}}}{{% endif %}}"
 
 

@@ -123,7 +123,7 @@ class RemoteStages : public Stages {
     std::optional<int> cached_tokens;
     Pool::Job job{model_, caller, KeysOf(generation)};
     bool unconstrained = false;
-    const absl::Status ended =
+    absl::Status ended =
         pools_.decoder->Run(job, [&](const Channel& channel, grpc::ClientContext& call) {
           v1::Decoder::Stub stub(channel);
           const auto reader = stub.Generate(&call, request);

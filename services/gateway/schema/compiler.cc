@@ -165,7 +165,7 @@ absl::StatusOr<Term> Compiler::AllowedNames(const Conjunction& flat) {
   for (const Constant& value : *limits.values) {
     if (value.type == kString) listed.push_back(terms_.Literal(value.text));
   }
-  return terms_.And({TextOf(limits), terms_.Or(std::move(listed))});
+  return terms_.And({TextOf(limits), terms_.Or(listed)});
 }
 
 absl::StatusOr<NodeId> Compiler::Object(const Conjunction& flat, const Limits& limits) {
@@ -193,7 +193,7 @@ absl::StatusOr<NodeId> Compiler::Object(const Conjunction& flat, const Limits& l
     std::vector<Term> taken;
     taken.reserve(names.size());
     for (const std::string& name : names) taken.push_back(terms_.Literal(name));
-    const Term free = terms_.And({allowed, terms_.Not(terms_.Or(std::move(taken)))});
+    const Term free = terms_.And({allowed, terms_.Not(terms_.Or(taken))});
     other = builder_.Sequence({notation_.AnyKey(free), other});
   }
   return ObjectOf(named, other, limits.property_count, notation_, builder_);

@@ -89,7 +89,7 @@ class Parser {
       if (item.kind != Kind::kTerm) return {.kind = kind, .items = std::move(items)};
       parts.push_back(item.term);
     }
-    if (kind == Kind::kChoice) return {.term = terms_.Or(std::move(parts))};
+    if (kind == Kind::kChoice) return {.term = terms_.Or(parts)};
     Piece joined;
     for (; !parts.empty(); parts.pop_back()) joined.term = terms_.Cat(parts.back(), joined.term);
     return joined;
@@ -267,7 +267,7 @@ Term Then(const Piece& piece, Term rest, bool at_start, Terms& terms) {
       std::vector<Term> choices;
       choices.reserve(piece.items.size());
       for (const Piece& item : piece.items) choices.push_back(Then(item, rest, at_start, terms));
-      return terms.Or(std::move(choices));
+      return terms.Or(choices);
     }
   }
   return Terms::kNothing;

@@ -65,7 +65,7 @@ Term Terms::Cat(Term first, Term second) {
 }
 
 // Sorting and flattening are what keep a term's derivatives finite.
-Term Terms::Combine(Kind kind, std::vector<Term> terms, Term neutral, Term absorbing) {
+Term Terms::Combine(Kind kind, const std::vector<Term>& terms, Term neutral, Term absorbing) {
   std::vector<Term> flat;
   for (const Term term : terms) {
     if (term == absorbing) return absorbing;
@@ -84,12 +84,12 @@ Term Terms::Combine(Kind kind, std::vector<Term> terms, Term neutral, Term absor
   return Add(kind, matches_empty, std::move(flat));
 }
 
-Term Terms::Or(std::vector<Term> terms) {
-  return Combine(Kind::kOr, std::move(terms), kNothing, kAnything);
+Term Terms::Or(const std::vector<Term>& terms) {
+  return Combine(Kind::kOr, terms, kNothing, kAnything);
 }
 
-Term Terms::And(std::vector<Term> terms) {
-  return Combine(Kind::kAnd, std::move(terms), kAnything, kNothing);
+Term Terms::And(const std::vector<Term>& terms) {
+  return Combine(Kind::kAnd, terms, kAnything, kNothing);
 }
 
 Term Terms::Not(Term term) {
@@ -133,7 +133,7 @@ Term Terms::After(Term term, int32_t c) {
     case Kind::kAnd: {
       std::vector<Term> terms = nodes_[term].operands;
       for (Term& each : terms) each = After(each, c);
-      return kind == Kind::kOr ? Or(std::move(terms)) : And(std::move(terms));
+      return kind == Kind::kOr ? Or(terms) : And(terms);
     }
     case Kind::kNot:
       return Not(After(operand(0), c));

@@ -38,8 +38,8 @@ class Terms {
   // `text` must be UTF-8.
   Term Literal(std::string_view text);
   Term Cat(Term first, Term second);
-  Term Or(std::vector<Term> terms);
-  Term And(std::vector<Term> terms);
+  Term Or(const std::vector<Term>& terms);
+  Term And(const std::vector<Term>& terms);
   Term Not(Term term);
   Term Repeat(Term term, int min, int max);
   // Among decimal numbers, the multiples of `modulus` / 10^`places` with no more places than that.
@@ -62,7 +62,7 @@ class Terms {
   };
 
   Term Add(Kind kind, bool matches_empty, std::vector<int32_t> operands);
-  Term Combine(Kind kind, std::vector<Term> terms, Term neutral, Term absorbing);
+  Term Combine(Kind kind, const std::vector<Term>& terms, Term neutral, Term absorbing);
   Term MultipleAfter(int modulus, int places, int remainder, bool in_fraction);
   Term After(Term term, int32_t c);
   // Adds the characters at which After(term, c) may change.
