@@ -127,7 +127,8 @@ void AddTlsFlags(CLI::App& command, TlsFiles& tls) {
 void AddRoutingFlags(CLI::App& command, RoutingOptions& routing) {
   AddList(command, "--decoder", routing.decoders, "Replicas as host:port; a name may have many")
       ->required();
-  AddList(command, "--media", routing.media, "The media replicas; without them, only text is served");
+  AddList(command, "--media", routing.media,
+          "The media replicas; without them, only text is served");
   AddList(command, "--encoder", routing.encoders, "The encoder replicas, given with --media");
   AddCount(command, "--retries", routing.retries, 0, 100,
            "How many replicas in a row a request may lose and go on");

@@ -13,6 +13,7 @@
 
 namespace plexus::emulator {
 
+// NOLINTNEXTLINE(bugprone-throwing-static-initialization): a constinit variable cannot throw.
 constinit Place place{};
 
 namespace {
