@@ -5,6 +5,9 @@ channels:
 dependencies:
   - gxx=14.4.0
   - binutils=2.46.1
+  # The oldest glibc that the program runs on. The compiler uses the one of its own architecture.
+  - sysroot_linux-64=2.28
+  - sysroot_linux-aarch64=2.28
   - cmake=4.4.4
   - ninja=1.13.2
   - ccache=4.14
