@@ -1,5 +1,12 @@
 # Third-party libraries, all from environment.yml.
 
+# .toolchain may be a link from a path with a space, through which its scripts do not run.
+foreach(prefix IN LISTS CMAKE_PREFIX_PATH)
+  file(REAL_PATH "${prefix}" prefix)
+  list(APPEND real_prefixes "${prefix}")
+endforeach()
+set(CMAKE_PREFIX_PATH ${real_prefixes})
+
 find_package(Threads REQUIRED)
 find_package(absl CONFIG REQUIRED)
 find_package(Protobuf CONFIG REQUIRED)

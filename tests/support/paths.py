@@ -10,7 +10,7 @@ BIN = Path(os.environ.get("PLEXUS_BUILD_DIR", ROOT / "build")) / "bin"
 PLEXUS = BIN / "plexus"
 IS_SANITIZED = "ASAN_OPTIONS" in os.environ
 DEMO = ROOT / "demo" / "gemma4-digits"
-TOOLCHAIN = ROOT / ".toolchain" / "build"
+TOOLCHAIN = (ROOT / ".toolchain" / "build").resolve()
 FFMPEG = TOOLCHAIN / "bin" / "ffmpeg"
 PEERS = ROOT / ".toolchain" / "peers" / "bin"
 # Other people's files, which are not part of the repository.

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from tests.support.paths import ROOT
+from tests.support.paths import TOOLCHAIN
 from tools.lib import tidy
 
 EXCUSED = "#include <cstddef>\ninline int* Nothing() { return 0; }  // NOLINT\n"
@@ -22,7 +22,7 @@ class Project:
         self.configure("")
 
     def configure(self, flags):
-        command = f"{ROOT}/.toolchain/build/bin/g++ {flags} -o a.o -c {self.source}"
+        command = f"{TOOLCHAIN}/bin/g++ {flags} -o a.o -c {self.source}"
         entry = {"directory": str(self.root), "file": str(self.source), "command": command}
         (self.root / "compile_commands.json").write_text(json.dumps([entry]))
 

@@ -11,27 +11,29 @@ fi
 
 root=$(cd "$(dirname "$0")/.." && pwd -P)
 
-# install_environment NAME FILE [PLATFORM]: makes .toolchain/NAME match the environment file.
+# install_environment NAME FILE [PLATFORM]: makes .toolchain/NAME match the environment file, and
+# sets $toolchain to where .toolchain really is.
 install_environment() {
   python3 -B "$root/tools/lib/toolchain.py" "$1" "$root/$2" ${3:+"$3"}
+  toolchain=$(cd "$root/.toolchain" && pwd -P)
 }
 
 # Installs the compiler and libraries, and puts them first on the path.
 use_build_tools() {
   install_environment build environment.yml
-  PATH="$root/.toolchain/build/bin:$PATH"
+  PATH="$toolchain/build/bin:$PATH"
 }
 
 # Installs Python with the reference packages, and sets $python.
 use_python() {
   install_environment python tools/environments/python.yml
-  python="$root/.toolchain/python/bin/python"
+  python="$toolchain/python/bin/python"
 }
 
 # Configures the build with the CUDA plug-in, from this machine's toolkit if that will do.
 use_cuda() {
   use_build_tools
-  [ ! -d "$root/.toolchain/cuda" ] || install_environment cuda tools/environments/cuda.yml
+  [ ! -d "$toolchain/cuda" ] || install_environment cuda tools/environments/cuda.yml
   (
     cd "$root"
     set -- cmake --preset release --log-level=WARNING -DPLEXUS_CUDA=ON
@@ -59,8 +61,8 @@ bundle() {
   trap 'rm -rf "$stage"' EXIT
   folder="$stage/$1"
   shift
-  PATH="$root/.toolchain/package/bin:$PATH" python3 -B "$root/tools/image/bundle.py" \
-    --environment "$root/.toolchain/build" "$folder" "$@"
+  PATH="$toolchain/package/bin:$PATH" python3 -B "$root/tools/image/bundle.py" \
+    --environment "$toolchain/build" "$folder" "$@"
   mkdir "$folder/demo"
   cp -r "$root"/demo/*-digits "$folder/demo"
   cp "$root/LICENSE" "$folder"

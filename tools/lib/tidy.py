@@ -23,7 +23,7 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parents[2]
 CLANG = ROOT / ".toolchain" / "lint" / "bin"
 COMPILER = str(CLANG / "clang++-22")
-GCC = ROOT / ".toolchain" / "build"
+GCC = (ROOT / ".toolchain" / "build").resolve()
 # g++ finds the libraries beside it by itself, and clang has to be told.
 INCLUDE = f"-isystem{GCC / 'include'}"
 # A precompiled header serves only sources that agree with it in these.

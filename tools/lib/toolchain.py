@@ -10,10 +10,13 @@ Runs on the machine's own Python, so it uses the standard library alone.
 from __future__ import annotations
 
 import asyncio
+import contextlib
 import fcntl
+import hashlib
 import importlib
 import os
 import platform
+import re
 import shutil
 import subprocess
 import sys
@@ -22,9 +25,35 @@ from pathlib import Path
 
 import package_index
 
-TOOLCHAIN = (Path(__file__).resolve().parents[2] / ".toolchain").resolve()
+ROOT = Path(__file__).resolve().parents[2]
 CHANNEL = "conda-forge"
 RATTLER_VERSION = "0.30.0"
+
+
+def is_plain(path: Path) -> bool:
+    """Packages write their prefix, unquoted, into GCC's specs, pkg-config files and scripts."""
+    return re.fullmatch(r"[\w./+@-]+", str(path)) is not None
+
+
+def toolchain_folder(checkout: Path) -> Path:
+    """Makes .toolchain, as a link into the user's cache if its own path is not plain."""
+    link = checkout / ".toolchain"
+    if not is_plain(link.resolve()):
+        cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache").resolve()
+        if not is_plain(cache):
+            sys.exit(
+                f"The compiler cannot be installed in {checkout} or in {cache}. "
+                "Set XDG_CACHE_HOME to a folder with no space or punctuation in its path."
+            )
+        if link.is_symlink():
+            link.unlink()
+        shutil.rmtree(link, ignore_errors=True)  # It came with a checkout that was moved here.
+        name = hashlib.sha256(os.fsencode(checkout)).hexdigest()[:12]
+        with contextlib.suppress(FileExistsError):
+            link.symlink_to(cache / "plexus" / "toolchains" / name)
+    folder = link.resolve()
+    folder.mkdir(parents=True, exist_ok=True)
+    return folder
 
 
 def read_specs(environment: str) -> tuple[list[str], list[str]]:
@@ -59,7 +88,7 @@ def fetch_rattler(folder: Path) -> None:
 
 
 def install_with_rattler(specs: list[str], prefix: Path, target: str | None) -> None:
-    folder = TOOLCHAIN / f"rattler-{RATTLER_VERSION}"
+    folder = prefix.parent / f"rattler-{RATTLER_VERSION}"
     if not (folder / "rattler").is_dir():
         fetch_rattler(folder)
     sys.path.insert(0, str(folder))
@@ -94,12 +123,11 @@ def install(environment: str, prefix: Path, target: str | None) -> None:
 
 def main(name: str, environment_file: str, target: str | None = None) -> None:
     environment = Path(environment_file).read_text(encoding="utf-8")
-    prefix = TOOLCHAIN / name
+    prefix = toolchain_folder(ROOT) / name
     # An environment has its own path built in, so a moved checkout needs a new one.
     wanted = f"{prefix}\n{read_specs(environment)}\n"
     stamp = prefix / ".installed"
-    TOOLCHAIN.mkdir(exist_ok=True)
-    with (TOOLCHAIN / f"{name}.lock").open("w") as lock:
+    with (prefix.parent / f"{name}.lock").open("w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
         if stamp.is_file() and stamp.read_text(encoding="utf-8") == wanted:
             return
