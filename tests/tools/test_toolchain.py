@@ -1,5 +1,6 @@
-"""Where the toolchain goes, whatever the checkout's path."""
+"""The toolchain installs whatever the checkout's path, and with either installer."""
 
+import re
 import shutil
 
 import pytest
@@ -8,14 +9,20 @@ from tests.support.paths import ROOT
 
 
 @pytest.fixture
-def place(tmp_path, monkeypatch):
-    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
+def toolchain(monkeypatch):
     monkeypatch.syspath_prepend(ROOT / "tools" / "lib")
-    from toolchain import toolchain_folder
+    import toolchain
+
+    return toolchain
+
+
+@pytest.fixture
+def place(toolchain, tmp_path, monkeypatch):
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
 
     def place(name):
         (tmp_path / name).mkdir(exist_ok=True)
-        return toolchain_folder(tmp_path / name)
+        return toolchain.toolchain_folder(tmp_path / name)
 
     return place
 
@@ -50,3 +57,12 @@ def test_a_cache_with_a_space_too_is_named(place, tmp_path, monkeypatch):
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "my cache"))
     with pytest.raises(SystemExit, match="my cache. Set XDG_CACHE_HOME"):
         place("my plexus")
+
+
+def test_every_package_is_named_in_a_form_that_both_installers_read(toolchain):
+    """micromamba takes name=version=build too, and rattler does not."""
+    for file in (ROOT / "environment.yml", *(ROOT / "tools" / "environments").iterdir()):
+        packages, _ = toolchain.read_specs(file.read_text())
+        assert packages
+        for package in packages:
+            assert re.fullmatch(r"[\w.-]+(=[\w.]+| ==[\w.]+ \w+\*)?", package), file

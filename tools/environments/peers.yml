@@ -3,7 +3,7 @@ name: plexus-peers
 channels:
   - conda-forge
 dependencies:
-  - llama.cpp=9222=cpu*
+  - llama.cpp ==9222 cpu*
   - python=3.12
   - pip
   - pip:

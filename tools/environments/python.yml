@@ -6,7 +6,7 @@ dependencies:
   - python=3.12
   - pip
   - pytorch-cpu=2.13.0
-  - torchvision=0.28.0=cpu*
+  - torchvision ==0.28.0 cpu*
   - pip:
       - transformers==5.17.0
       - timm==1.0.27
