@@ -7,6 +7,8 @@ foreach(prefix IN LISTS CMAKE_PREFIX_PATH)
 endforeach()
 set(CMAKE_PREFIX_PATH ${real_prefixes})
 
+# RE2's package caches this, so a second configuration would add a flag and rebuild everything.
+unset(THREADS_HAVE_PTHREAD_ARG CACHE)
 find_package(Threads REQUIRED)
 find_package(absl CONFIG REQUIRED)
 find_package(Protobuf CONFIG REQUIRED)

@@ -24,7 +24,7 @@ add_link_options(LINKER:--as-needed)
 option(PLEXUS_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
 if(PLEXUS_SANITIZE)
   # The null checks keep Abseil's hash maps from compiling; NDEBUG_SANITIZER matches prebuilt gRPC.
-  add_compile_options(-g1 -fsanitize=address,undefined -fno-sanitize-recover=undefined
+  add_compile_options(-g1 -O1 -fsanitize=address,undefined -fno-sanitize-recover=undefined
                       -fno-sanitize=null,nonnull-attribute,returns-nonnull-attribute)
   add_compile_definitions(NDEBUG_SANITIZER)
   add_link_options(-fsanitize=address,undefined)
