@@ -7,6 +7,8 @@ set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/bin")
 set(CMAKE_CXX_FLAGS_RELEASE "-O2")
+# Headers are most of the work, so the presets compile each target's sources as one unit.
+set(CMAKE_UNITY_BUILD_BATCH_SIZE 0)
 
 # The prebuilt Abseil has the layout of an NDEBUG build, so every build type defines it.
 add_compile_definitions(NDEBUG)

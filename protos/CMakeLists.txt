@@ -9,7 +9,9 @@ target_link_libraries(plexus_protos PUBLIC protobuf::libprotobuf gRPC::grpc++)
 target_include_directories(plexus_protos SYSTEM PUBLIC
   "$<BUILD_INTERFACE:${CMAKE_CURRENT_BINARY_DIR}>")
 
-protobuf_generate(TARGET plexus_protos LANGUAGE cpp)
+protobuf_generate(TARGET plexus_protos LANGUAGE cpp OUT_VAR messages)
+# Their tables have the same names.
+plexus_compile_apart(${messages})
 protobuf_generate(TARGET plexus_protos LANGUAGE grpc
   GENERATE_EXTENSIONS .grpc.pb.h .grpc.pb.cc
   PLUGIN "protoc-gen-grpc=$<TARGET_FILE:gRPC::grpc_cpp_plugin>")

@@ -3,3 +3,5 @@ plexus_library(base
   PUBLIC absl::check absl::log absl::status absl::status_macros absl::statusor absl::str_format
          absl::strings absl::span absl::flat_hash_map absl::flat_hash_set Threads::Threads
   PRIVATE OpenSSL::Crypto)
+# So that a program that hashes nothing does not need OpenSSL.
+plexus_compile_apart(digest.cc)

@@ -2,13 +2,10 @@
 
 #include <algorithm>
 
-#include "services/media/loudness.h"
-
 namespace plexus {
 namespace {
 
 // In frames.
-constexpr int64_t kSecond = LoudnessMeter::kFramesPerSecond;
 constexpr int64_t kShortestSound = 7;  // Smoothing alone makes a click last 5.
 
 // In decibels. Steady noise wavers by less than the second, and the evenest by less than the first.

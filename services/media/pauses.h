@@ -5,7 +5,12 @@
 #include <span>
 #include <vector>
 
+#include "services/media/loudness.h"
+
 namespace plexus {
+
+// In frames.
+inline constexpr int64_t kSecond = LoudnessMeter::kFramesPerSecond;
 
 // Frames in a row that hold only background.
 struct Pause {

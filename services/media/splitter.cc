@@ -6,7 +6,6 @@ namespace plexus {
 namespace {
 
 // In frames.
-constexpr int64_t kSecond = LoudnessMeter::kFramesPerSecond;
 constexpr int64_t kLongPause = kSecond;        // Always ends a piece of speech.
 constexpr int64_t kMargin = kSecond * 3 / 10;  // Of a pause, kept on each side of speech.
 constexpr int64_t kMemory = 2 * kSecond;       // So that the end of a noise is still known for one.

@@ -1,7 +1,7 @@
 plexus_library(emulator
   SOURCES blas.cc dnn.cc dnn_operations.cc memory.cc runtime.cc threads.cc
   PUBLIC CUDA::cublasLt CUDA::cudnn)
-set_target_properties(plexus_emulator PROPERTIES POSITION_INDEPENDENT_CODE ON)
+set_target_properties(plexus_emulator PROPERTIES POSITION_INDEPENDENT_CODE ON UNITY_BUILD OFF)
 # Fibers are unknown to shadow stacks and to the sanitizers.
 set(plain -fcf-protection=none -fno-sanitize=all -fvisibility=hidden)
 target_compile_options(plexus_emulator PRIVATE -O2 ${plain})

@@ -21,9 +21,10 @@ class Project:
         self.header.write_text(EXCUSED)
         self.configure("")
 
-    def configure(self, flags):
-        command = f"{TOOLCHAIN}/bin/g++ {flags} -o a.o -c {self.source}"
-        entry = {"directory": str(self.root), "file": str(self.source), "command": command}
+    def configure(self, flags, unit=None):
+        file = str(unit or self.source)
+        command = f"{TOOLCHAIN}/bin/g++ {flags} -o a.o -c {file}"
+        entry = {"directory": str(self.root), "file": file, "command": command}
         (self.root / "compile_commands.json").write_text(json.dumps([entry]))
 
     def passes(self, *others):
@@ -68,3 +69,12 @@ def test_a_missing_header_fails(project):
 def test_a_source_that_nothing_builds_fails(project, capsys):
     assert not project.passes(project.root / "stray.cc")
     assert "stray.cc" in capsys.readouterr().out
+
+
+def test_a_source_of_a_unity_build_is_checked_alone_with_its_units_flags(project):
+    source, unit = project.source, project.root / "Unity" / "unity_0_cxx.cxx"
+    unit.parent.mkdir()
+    unit.write_text(f'#include "missing.cc"\n\n#include "{source}"\n')
+    for flags, passes in (("", True), ("-DWRONG", False)):
+        project.configure(flags, unit)
+        assert project.passes() == passes

@@ -41,6 +41,22 @@ def digest(path: str) -> str:
     return hashlib.sha256(Path(path).read_bytes()).hexdigest()
 
 
+def commands_by_source(build: Path) -> dict[str, Command]:
+    """Each source of a unity build gets its unit's command, so that it is checked alone."""
+    commands = {}
+    for entry in json.loads((build / "compile_commands.json").read_text()):
+        unit = Path(entry["file"])
+        sources = [str(unit)]
+        if unit.parent.name == "Unity":
+            sources = re.findall(r'^#include "(.*)"', unit.read_text(), re.MULTILINE)
+        words = shlex.split(entry["command"])
+        # Kernels are checked as the emulator compiles them.
+        for source in sources if "cu" not in words else []:
+            command = shlex.join(source if word == str(unit) else word for word in words)
+            commands[source] = {**entry, "file": source, "command": command}
+    return commands
+
+
 def find_includes(commands: list[Command]) -> dict[str, list[str]]:
     """The files that each source reads, itself among them. One that has errors is left out."""
     resources = subprocess.check_output([COMPILER, "-print-resource-dir"], text=True).strip()
@@ -66,9 +82,7 @@ def precompile_prelude(commands: list[Command], output: str) -> None:
 
 def check(sources: list[Path], build: Path, passes: Path) -> bool:
     """Prints what clang-tidy finds, and returns whether that is nothing."""
-    # Kernels are checked as the emulator compiles them.
-    listed = json.loads((build / "compile_commands.json").read_text())
-    commands = {c["file"]: c for c in listed if " -x cu " not in c["command"]}
+    commands = commands_by_source(build)
     files = [str(source.resolve()) for source in sources]
     if not any(NEEDS_CUDA.search(file) for file in commands):
         files = [file for file in files if not NEEDS_CUDA.search(file)]

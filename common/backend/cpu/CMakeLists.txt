@@ -14,3 +14,5 @@ set(PLEXUS_SKIPPED_TARGETS
 target_compile_definitions(plexus_cpu_backend PUBLIC "HWY_DISABLED_TARGETS=(${PLEXUS_SKIPPED_TARGETS})")
 # Every weight goes through these loops at start-up.
 set_source_files_properties(packed_matrix.cc PROPERTIES COMPILE_OPTIONS -O3)
+# Each includes itself, once for every instruction set.
+plexus_compile_apart(attention_kernels.cc product_kernels.cc row_kernels.cc)

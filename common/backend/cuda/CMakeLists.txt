@@ -17,7 +17,7 @@ set_property(GLOBAL PROPERTY PLEXUS_CUDA_KERNELS ${kernels})
 
 add_library(plexus_cuda_kernels OBJECT ${kernels})
 target_include_directories(plexus_cuda_kernels PRIVATE "${PROJECT_SOURCE_DIR}")
-set_target_properties(plexus_cuda_kernels PROPERTIES POSITION_INDEPENDENT_CODE ON)
+set_target_properties(plexus_cuda_kernels PROPERTIES POSITION_INDEPENDENT_CODE ON UNITY_BUILD OFF)
 # The host's flags are not nvcc's. As on the host, only an explicit fmaf is fused.
 set_property(TARGET plexus_cuda_kernels PROPERTY COMPILE_OPTIONS
   --fmad=false --extended-lambda --expt-relaxed-constexpr

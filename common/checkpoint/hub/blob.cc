@@ -20,7 +20,7 @@ namespace {
 namespace fs = std::filesystem;
 
 // Attempts in a row that may fail without getting further than an earlier one.
-constexpr int kAttempts = 5;
+constexpr int kStalledAttempts = 5;
 
 // A file of the cache, open for writing.
 class Descriptor {
@@ -98,7 +98,7 @@ absl::Status Complete(const fs::path& partial, const HubFile& file, HubClient& c
     if (read.ok()) break;
     if (absl::IsDataLoss(read)) unlink(partial.c_str());
     failures = have > before ? 0 : failures + 1;
-    if (!IsHubOutage(read) || failures == kAttempts) return read;
+    if (!IsHubOutage(read) || failures == kStalledAttempts) return read;
     progress.Note(absl::StrCat("Trying ", file.name, " again: ", read.message()));
     WaitToRetry(failures);
   }

@@ -25,7 +25,7 @@ namespace fs = std::filesystem;
 
 constexpr int64_t kMaxModelBytes = int64_t{1} << 50;
 
-std::string FolderName(const fs::path& folder) {
+std::string LastName(const fs::path& folder) {
   std::error_code error;
   const fs::path path = fs::absolute(folder, error).lexically_normal();
   return (path.has_filename() ? path : path.parent_path()).filename().string();
@@ -121,7 +121,7 @@ absl::StatusOr<HubSnapshot> FindSnapshot(const HubModelId& id, const HubCache& c
 absl::StatusOr<LocatedModel> Locate(std::string_view model, const HubOptions& options) {
   std::error_code error;
   const fs::file_status status = fs::status(model, error);
-  if (fs::is_directory(status)) return LocatedModel{model, FolderName(model)};
+  if (fs::is_directory(status)) return LocatedModel{model, LastName(model)};
   if (fs::exists(status)) {
     if (IsPartOfFolder(model))
       return Invalid("this is a file; give the folder that holds config.json");

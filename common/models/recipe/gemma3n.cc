@@ -37,7 +37,7 @@ AltUpSpec ReadAltUp(const Config& text) {
   return spec;
 }
 
-DecoderRecipe ReadDecoder(const Config& text) {
+DecoderRecipe ReadGemma3nDecoder(const Config& text) {
   text["use_bidirectional_attention"].RefuseIfSet();
   DecoderRecipe decoder = ReadDecoderSizes(text);
   decoder.activation = ReadActivation(text["hidden_activation"], "gelu_pytorch_tanh");
@@ -94,12 +94,12 @@ Recipe Gemma3nRecipe(const ConfigFiles& files) {
   Recipe recipe{.family = "gemma3n", .requires_bos = true};
   DecoderRecipe& decoder = recipe.decoder;
   if (config["model_type"].String() == "gemma3n_text") {
-    decoder = ReadDecoder(config);
+    decoder = ReadGemma3nDecoder(config);
     decoder.prefix = "model.";
     return recipe;
   }
 
-  decoder = ReadDecoder(config["text_config"]);
+  decoder = ReadGemma3nDecoder(config["text_config"]);
   decoder.prefix = "model.language_model.";
   for (const auto& [key, usual] :
        {std::pair("image_token_id", 262145), std::pair("audio_token_id", 262273)}) {

@@ -37,7 +37,7 @@ void ReadHeads(const Config& text, DecoderRecipe& decoder) {
   }
 }
 
-DecoderRecipe ReadDecoder(const Config& text) {
+DecoderRecipe ReadGemma4Decoder(const Config& text) {
   for (const char* option :
        {"attention_k_eq_v", "enable_moe_block", "use_bidirectional_attention"}) {
     text[option].RefuseIfSet();
@@ -80,7 +80,7 @@ AudioFeatureSpec ReadFeatures(const Config& extractor) {
   return spec;
 }
 
-ConformerSpec ReadConformer(const Config& audio) {
+ConformerSpec ReadGemma4Conformer(const Config& audio) {
   audio["attention_context_right"].RefuseIfSet();
   if (ReadActivation(audio["hidden_act"], "silu") != Activation::kSilu) {
     audio["hidden_act"].Refuse("Plexus implements only silu");
@@ -110,7 +110,7 @@ AudioRecipe ReadAudio(const Config& audio, const Config& extractor) {
   AudioRecipe recipe{
       .features = ReadFeatures(extractor),
       .markers = {"boa_token", "audio_token", "eoa_token"},
-      .conformer = ReadConformer(audio),
+      .conformer = ReadGemma4Conformer(audio),
       .family = Gemma4AudioSpec{.output_dim = static_cast<int>(audio["output_proj_dims"].Int(1536)),
                                 .clipped_linears = audio["use_clipped_linears"].Flag(true)}};
   ReadConvChannels(audio["subsampling_conv_channels"], recipe);
@@ -123,13 +123,13 @@ Recipe Gemma4Recipe(const ConfigFiles& files) {
   const Config& config = files.model;
   Recipe recipe{.family = "gemma4", .requires_bos = true};
   if (config["model_type"].String() == "gemma4_text") {
-    recipe.decoder = ReadDecoder(config);
+    recipe.decoder = ReadGemma4Decoder(config);
     recipe.decoder.prefix = "model.";
     return recipe;
   }
 
   const Config text = config["text_config"];
-  recipe.decoder = ReadDecoder(text);
+  recipe.decoder = ReadGemma4Decoder(text);
   recipe.decoder.prefix = "model.language_model.";
   recipe.decoder.placeholder_ids = {
       static_cast<TokenId>(config["image_token_id"].Int(258880, Config::kSizeOrZero)),

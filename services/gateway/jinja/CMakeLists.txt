@@ -5,3 +5,5 @@ plexus_library(jinja
           strings.cc template.cc text.cc token_stream.cc unicode.cc value.cc
   PUBLIC plexus_base
   PRIVATE PkgConfig::Icu)
+# Their `using enum` names clash with those of values.
+plexus_compile_apart(evaluate_expressions.cc lexer.cc)

@@ -61,8 +61,8 @@ struct Indices {
   int64_t count = 0;
 };
 
-absl::StatusOr<Indices> Select(int64_t size, const Value& start, const Value& stop,
-                               const Value& step) {
+absl::StatusOr<Indices> SliceIndices(int64_t size, const Value& start, const Value& stop,
+                                     const Value& step) {
   for (const Value* bound : {&start, &stop, &step}) {
     if (!bound->is(kNone)) {
       RETURN_IF_ERROR(RequireInteger(*bound).status());
@@ -112,7 +112,7 @@ absl::StatusOr<Value> GetSlice(const Value& value, const Value& start, const Val
                                const Value& step) {
   if (!IsIndexable(value)) return WrongType("a string or a list to slice", value);
   ASSIGN_OR_RETURN(const int64_t size, Length(value));
-  ASSIGN_OR_RETURN(const Indices indices, Select(size, start, stop, step));
+  ASSIGN_OR_RETURN(const Indices indices, SliceIndices(size, start, stop, step));
   if (value.is(kSequence)) {
     std::vector<Value> items(indices.count);
     for (int64_t i = 0; i < indices.count; ++i) {

@@ -75,7 +75,7 @@ Result CountSubstring(const Value& self, const Arguments& arguments) {
 }
 
 template <Case kTo>
-Result WithCase(const Value& self, const Arguments&) {
+Result CaseMethod(const Value& self, const Arguments&) {
   return ChangeCase(self.text(), kTo);
 }
 
@@ -104,12 +104,12 @@ const BuiltinTable& TextMethods() {
     const Parameter characters{"chars", Value::None()};
     const std::vector<Parameter> split = {{"sep", Value::None()}, {"maxsplit", Value::Int(-1)}};
     return new BuiltinTable{
-        {"capitalize", {WithCase<Case::kCapitalized>}},
+        {"capitalize", {CaseMethod<Case::kCapitalized>}},
         {"count", {CountSubstring, {{"sub"}}}},
         {"endswith", {HasAffix<true>, {{"suffix"}}}},
         {"find", {FindSubstring, {{"sub"}}}},
         {"join", {JoinMethod, {{"iterable"}}}},
-        {"lower", {WithCase<Case::kLower>}},
+        {"lower", {CaseMethod<Case::kLower>}},
         {"lstrip", {StripMethod<Ends::kLeft>, {characters}}},
         {"replace", {ReplaceMethod, {{"old"}, {"new"}, {"count", Value::Int(-1)}}}},
         {"rsplit", {SplitMethod<SplitFromEnd>, split}},
@@ -118,8 +118,8 @@ const BuiltinTable& TextMethods() {
         {"splitlines", {SplitLinesMethod, {{"keepends", Value::Bool(false)}}}},
         {"startswith", {HasAffix<false>, {{"prefix"}}}},
         {"strip", {StripMethod<Ends::kBoth>, {characters}}},
-        {"title", {WithCase<Case::kTitle>}},
-        {"upper", {WithCase<Case::kUpper>}},
+        {"title", {CaseMethod<Case::kTitle>}},
+        {"upper", {CaseMethod<Case::kUpper>}},
     };
   }();
   return *table;

@@ -31,7 +31,7 @@ Result Trim(const Value& self, const Arguments& arguments) {
 }
 
 template <Case kTo>
-Result WithCase(const Value& self, const Arguments&) {
+Result CaseFilter(const Value& self, const Arguments&) {
   ASSIGN_OR_RETURN(const Value text, ToText(self));
   return ChangeCase(text.text(), kTo);
 }
@@ -106,23 +106,23 @@ const BuiltinTable& ScalarFilters() {
     const Builtin fallback{Default, {{"default_value", Value::Trusted("")}, {"boolean", no}}};
     return new BuiltinTable{
         {"abs", {Abs}},
-        {"capitalize", {WithCase<Case::kCapitalized>}},
+        {"capitalize", {CaseFilter<Case::kCapitalized>}},
         {"d", fallback},
         {"default", fallback},
         {"float", {Float, {{"default", Value::Float(0)}}}},
         {"indent", {Indent, {{"width", Value::Int(4)}, {"first", no}, {"blank", no}}}},
         {"int", {Int, {{"default", Value::Int(0)}}}},
-        {"lower", {WithCase<Case::kLower>}},
+        {"lower", {CaseFilter<Case::kLower>}},
         {"replace", {ReplaceFilter, {{"old"}, {"new"}, {"count", none}}}},
         // Nothing is ever escaped as HTML, and "safe" does not mean trusted.
         {"safe", {String}},
         {"string", {String}},
-        {"title", {WithCase<Case::kTitleWords>}},
+        {"title", {CaseFilter<Case::kTitleWords>}},
         {"tojson",
          {ToJson,
           {{"ensure_ascii", no}, {"indent", none}, {"separators", none}, {"sort_keys", no}}}},
         {"trim", {Trim, {{"chars", none}}}},
-        {"upper", {WithCase<Case::kUpper>}},
+        {"upper", {CaseFilter<Case::kUpper>}},
     };
   }();
   return *table;

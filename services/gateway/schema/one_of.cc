@@ -10,7 +10,7 @@ namespace {
 using Values = std::set<Constant>;
 
 // Unions within unions.
-constexpr int kMaxDepth = 4;
+constexpr int kMaxLookDepth = 4;
 
 // What is true of every value of a schema. It may allow more than the schema does.
 struct Outline {
@@ -40,7 +40,7 @@ class Outliner {
   Outliner(Terms& terms, grammar::Budget& budget) : terms_(terms), budget_(budget) {}
 
   Outline Of(const Schema& schema, bool with_tags, int depth = 0) {
-    if (depth > kMaxDepth || budget_.exhausted()) return {};
+    if (depth > kMaxLookDepth || budget_.exhausted()) return {};
     Conjunction flat;
     Flatten(schema, flat, budget_);
     const Limits limits = LimitsOf(flat, terms_, budget_);

@@ -21,8 +21,8 @@ namespace {
 using grammar::kUnbounded;
 using icu::UnicodeSet;
 
-constexpr size_t kMaxBytes = 4096;
-constexpr int kMaxDepth = 64;
+constexpr size_t kMaxPatternBytes = 4096;
+constexpr int kMaxGroupDepth = 64;
 
 // Part of a pattern. It is a term unless it holds an assertion, whose meaning depends on the rest.
 struct Piece {
@@ -34,7 +34,6 @@ struct Piece {
   Term term = Terms::kEmpty;
   std::vector<Piece> items;
 };
-using Kind = Piece::Kind;
 
 // What every dialect takes a class to hold, and what any does.
 struct Shorthand {
@@ -82,14 +81,14 @@ class Parser {
     return std::exchange(rest_, rest_.substr(end + 1)).substr(0, end);
   }
 
-  Piece Join(Kind kind, std::vector<Piece> items) {
+  Piece Join(Piece::Kind kind, std::vector<Piece> items) {
     if (items.size() == 1) return std::move(items[0]);
     std::vector<Term> parts;
     for (const Piece& item : items) {
-      if (item.kind != Kind::kTerm) return {.kind = kind, .items = std::move(items)};
+      if (item.kind != Piece::Kind::kTerm) return {.kind = kind, .items = std::move(items)};
       parts.push_back(item.term);
     }
-    if (kind == Kind::kChoice) return {.term = terms_.Or(parts)};
+    if (kind == Piece::Kind::kChoice) return {.term = terms_.Or(parts)};
     Piece joined;
     for (; !parts.empty(); parts.pop_back()) joined.term = terms_.Cat(parts.back(), joined.term);
     return joined;
@@ -102,9 +101,9 @@ class Parser {
       while (!rest_.empty() && rest_[0] != '|' && rest_[0] != ')') {
         ASSIGN_OR_RETURN(items.emplace_back(), Repeated());
       }
-      choices.push_back(Join(Kind::kSequence, std::move(items)));
+      choices.push_back(Join(Piece::Kind::kSequence, std::move(items)));
     } while (Take("|"));
-    return Join(Kind::kChoice, std::move(choices));
+    return Join(Piece::Kind::kChoice, std::move(choices));
   }
 
   // A brace that begins no count is an ordinary character.
@@ -132,14 +131,15 @@ class Parser {
     if (!count) return piece;
     Take("?");
     const auto [min, max] = *count;
-    if (piece.kind == Kind::kTerm) return Piece{.term = terms_.Repeat(piece.term, min, max)};
-    if (min == 0 && max == 1) return Piece{.kind = Kind::kChoice, .items = {std::move(piece), {}}};
+    if (piece.kind == Piece::Kind::kTerm) return Piece{.term = terms_.Repeat(piece.term, min, max)};
+    if (min == 0 && max == 1)
+      return Piece{.kind = Piece::Kind::kChoice, .items = {std::move(piece), {}}};
     return Invalid("repeats an anchor or a look-ahead, which is not supported");
   }
 
   absl::StatusOr<Piece> Atom() {
-    if (Take("^") || Take("\\A")) return Piece{Kind::kStart};
-    if (Take("$") || Take("\\z") || Take("\\Z")) return Piece{Kind::kEnd};
+    if (Take("^") || Take("\\A")) return Piece{Piece::Kind::kStart};
+    if (Take("$") || Take("\\z") || Take("\\Z")) return Piece{Piece::Kind::kEnd};
     if (Take("(")) return Group();
     UnicodeSet set;
     if (Take(".")) {
@@ -155,9 +155,11 @@ class Parser {
   }
 
   absl::StatusOr<Piece> Group() {
-    if (++depth_ > kMaxDepth) return Invalid("nests groups over %d deep", kMaxDepth);
-    const Kind kind = Take("?=") ? Kind::kAhead : Take("?!") ? Kind::kNotAhead : Kind::kTerm;
-    if (kind == Kind::kTerm) {
+    if (++depth_ > kMaxGroupDepth) return Invalid("nests groups over %d deep", kMaxGroupDepth);
+    const Piece::Kind kind = Take("?=")   ? Piece::Kind::kAhead
+                             : Take("?!") ? Piece::Kind::kNotAhead
+                                          : Piece::Kind::kTerm;
+    if (kind == Piece::Kind::kTerm) {
       if (Take("?<=") || Take("?<!")) return Invalid("has a look-behind, which is not supported");
       if (Take("?<") || Take("?P<")) {
         TakeUntil('>');
@@ -165,13 +167,13 @@ class Parser {
         return Invalid("has flags or a special group, which are not supported");
       }
     }
-    generous_ ^= kind == Kind::kNotAhead;
+    generous_ ^= kind == Piece::Kind::kNotAhead;
     ASSIGN_OR_RETURN(Piece inner, Choice());
-    generous_ ^= kind == Kind::kNotAhead;
+    generous_ ^= kind == Piece::Kind::kNotAhead;
     if (!Take(")")) return Invalid("has a \"(\" that is never closed");
     --depth_;
-    return kind == Kind::kTerm ? std::move(inner)
-                               : Piece{.kind = kind, .items = {std::move(inner)}};
+    return kind == Piece::Kind::kTerm ? std::move(inner)
+                                      : Piece{.kind = kind, .items = {std::move(inner)}};
   }
 
   absl::StatusOr<UnicodeSet> Class() {
@@ -243,18 +245,18 @@ class Parser {
 // The strings that are `piece` and then `rest`.
 Term Then(const Piece& piece, Term rest, bool at_start, Terms& terms) {
   switch (piece.kind) {
-    case Kind::kTerm:
+    case Piece::Kind::kTerm:
       return terms.Cat(piece.term, rest);
-    case Kind::kStart:
+    case Piece::Kind::kStart:
       return at_start ? rest : Terms::kNothing;
-    case Kind::kEnd:
+    case Piece::Kind::kEnd:
       return terms.MatchesEmpty(rest) ? Terms::kEmpty : Terms::kNothing;
-    case Kind::kAhead:
-    case Kind::kNotAhead: {
+    case Piece::Kind::kAhead:
+    case Piece::Kind::kNotAhead: {
       const Term ahead = Then(piece.items[0], Terms::kAnything, at_start, terms);
-      return terms.And({piece.kind == Kind::kAhead ? ahead : terms.Not(ahead), rest});
+      return terms.And({piece.kind == Piece::Kind::kAhead ? ahead : terms.Not(ahead), rest});
     }
-    case Kind::kSequence: {
+    case Piece::Kind::kSequence: {
       const auto begin = piece.items.begin();
       const auto first_text = std::ranges::find_if_not(piece.items, &Piece::is_assertion);
       for (auto item = piece.items.end(); item != begin;) {
@@ -263,7 +265,7 @@ Term Then(const Piece& piece, Term rest, bool at_start, Terms& terms) {
       }
       return rest;
     }
-    case Kind::kChoice: {
+    case Piece::Kind::kChoice: {
       std::vector<Term> choices;
       choices.reserve(piece.items.size());
       for (const Piece& item : piece.items) choices.push_back(Then(item, rest, at_start, terms));
@@ -276,7 +278,7 @@ Term Then(const Piece& piece, Term rest, bool at_start, Terms& terms) {
 }  // namespace
 
 absl::StatusOr<Term> ParsePattern(std::string_view pattern, Terms& terms) {
-  if (pattern.size() > kMaxBytes) return Invalid("has over %d bytes", kMaxBytes);
+  if (pattern.size() > kMaxPatternBytes) return Invalid("has over %d bytes", kMaxPatternBytes);
   ASSIGN_OR_RETURN(const Piece piece, Parser(pattern, terms).Whole());
   const Term later = Then(piece, Terms::kAnything, /*at_start=*/false, terms);
   return terms.Or({Then(piece, Terms::kAnything, /*at_start=*/true, terms),

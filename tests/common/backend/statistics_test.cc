@@ -6,7 +6,7 @@
 namespace plexus {
 namespace {
 
-constexpr int64_t kWidths[] = {2, 15, 16, 33, 1031};
+constexpr int64_t kAveragedWidths[] = {2, 15, 16, 33, 1031};
 
 // Rows of several pixels must be contiguous, which a bordered view is not.
 Array CumulativelyNormed(Device& d, const Array& x, const Array& weight, float epsilon) {
@@ -25,7 +25,7 @@ TEST_P(BackendTest, CumulativeNormCentresEachStepOnItsOwnRunningMean) {
 }
 
 TEST_P(BackendTest, CumulativeNorm) {
-  for (const int64_t channels : kWidths) {
+  for (const int64_t channels : kAveragedWidths) {
     const Array x = Array::Of(
         40, 3 * channels, [&](int64_t row, int64_t) { return row % 3 + random_.Number(-1, 1); });
     const Array weight = random_.Uniform(1, channels);
@@ -52,7 +52,7 @@ TEST_P(BackendTest, NormsApplyTheirActivationLast) {
 }
 
 TEST_P(BackendTest, MatchMagnitude) {
-  for (const int64_t cols : kWidths) {
+  for (const int64_t cols : kAveragedWidths) {
     // The first rows are below the floor.
     const Array x = Array::Of(4, cols, [&](int64_t row, int64_t) {
       return row * std::pow(100, row - 3) * random_.Number(-1, 1);
@@ -68,7 +68,7 @@ TEST_P(BackendTest, MatchMagnitude) {
 }
 
 TEST_P(BackendTest, SparseGate) {
-  for (const int64_t cols : kWidths) {
+  for (const int64_t cols : kAveragedWidths) {
     const Array x = random_.Uniform(4, cols);
     const Array multiplier = random_.Uniform(4, cols);
     // The cutoff is two sums of `cols` terms below 1, and GELU's slope is below 2.

@@ -33,62 +33,62 @@ std::string Show(const absl::StatusOr<MarkedText>& result) {
   return shown + result->text.substr(copied);
 }
 
-std::string Render(std::string_view source) {
+std::string Marked(std::string_view source) {
   const absl::StatusOr<Template> parsed = Template::Parse(source);
   return parsed.ok() ? Show(parsed->Render(Variables())) : parsed.status().ToString();
 }
 
 TEST(ProvenanceTest, JoinsTouchingRangesAndDropsEmptyOnes) {
-  EXPECT_EQ(Render("{{ t }}{{ u }}{{ u }}x{{ empty }}y"), "<t>« aé,b  aé,b »xy");
+  EXPECT_EQ(Marked("{{ t }}{{ u }}{{ u }}x{{ empty }}y"), "<t>« aé,b  aé,b »xy");
 }
 
 TEST(ProvenanceTest, SurvivesOperators) {
-  EXPECT_EQ(Render("{{ t + u ~ 1 }}"), "<t>« aé,b »1");
-  EXPECT_EQ(Render("{{ (u[1] + t) * 2 }}"), "«a»<t>«a»<t>");
-  EXPECT_EQ(Render("{{ empty or u }}|{{ t if u }}|{{ nothing | default(u) }}"),
+  EXPECT_EQ(Marked("{{ t + u ~ 1 }}"), "<t>« aé,b »1");
+  EXPECT_EQ(Marked("{{ (u[1] + t) * 2 }}"), "«a»<t>«a»<t>");
+  EXPECT_EQ(Marked("{{ empty or u }}|{{ t if u }}|{{ nothing | default(u) }}"),
             "« aé,b »|<t>|« aé,b »");
 }
 
 TEST(ProvenanceTest, FollowsCharactersThroughSlicesAndLoops) {
-  EXPECT_EQ(Render("{{ (t + u + t)[2:-2] }}"), ">« aé,b »<");
-  EXPECT_EQ(Render("{{ (t + u)[::-2] }}"), "« ,a»><");
-  EXPECT_EQ(Render("{{ (t + u) | reverse }}"), "« b,éa »>t<");
-  EXPECT_EQ(Render("{% for c in 'x' + u[1:3] %}{{ c }}.{% endfor %}"), "x.«a».«é».");
+  EXPECT_EQ(Marked("{{ (t + u + t)[2:-2] }}"), ">« aé,b »<");
+  EXPECT_EQ(Marked("{{ (t + u)[::-2] }}"), "« ,a»><");
+  EXPECT_EQ(Marked("{{ (t + u) | reverse }}"), "« b,éa »>t<");
+  EXPECT_EQ(Marked("{% for c in 'x' + u[1:3] %}{{ c }}.{% endfor %}"), "x.«a».«é».");
 }
 
 TEST(ProvenanceTest, SurvivesStringMethods) {
-  EXPECT_EQ(Render("{{ (u + t + u) | trim }}"), "«aé,b »<t>« aé,b»");
-  EXPECT_EQ(Render("{{ (t + u).split(',') | join('-') }}"), "<t>« aé»-«b »");
-  EXPECT_EQ(Render("{{ u[3].join((t + u).rsplit()) }}"), "<t>«,aé,b»");
-  EXPECT_EQ(Render("{{ u.replace(',', t) }}|{{ t | replace('t', u[1]) }}"), "« aé»<t>«b »|<«a»>");
-  EXPECT_EQ(Render("{{ ('ß' + u + t) | upper }}"), "SS« AÉ,B »<T>");
-  EXPECT_EQ(Render("{{ (quoted + t) | indent(1) }}"), "«\"\n» <t>");
-  EXPECT_EQ(Render("{{ u | safe | string }}"), "« aé,b »");
+  EXPECT_EQ(Marked("{{ (u + t + u) | trim }}"), "«aé,b »<t>« aé,b»");
+  EXPECT_EQ(Marked("{{ (t + u).split(',') | join('-') }}"), "<t>« aé»-«b »");
+  EXPECT_EQ(Marked("{{ u[3].join((t + u).rsplit()) }}"), "<t>«,aé,b»");
+  EXPECT_EQ(Marked("{{ u.replace(',', t) }}|{{ t | replace('t', u[1]) }}"), "« aé»<t>«b »|<«a»>");
+  EXPECT_EQ(Marked("{{ ('ß' + u + t) | upper }}"), "SS« AÉ,B »<T>");
+  EXPECT_EQ(Marked("{{ (quoted + t) | indent(1) }}"), "«\"\n» <t>");
+  EXPECT_EQ(Marked("{{ u | safe | string }}"), "« aé,b »");
 }
 
 TEST(ProvenanceTest, MarksEscapesButNotPunctuation) {
-  EXPECT_EQ(Render("{{ [quoted, '\\n', map] | tojson }}"),
+  EXPECT_EQ(Marked("{{ [quoted, '\\n', map] | tojson }}"),
             R"(["«\"\n»", "\n", {"«k»": "«v»", "«n»": 1}])");
-  EXPECT_EQ(Render("{{ u | tojson(ensure_ascii=true) }}"), "\"« a\\u00e9,b »\"");
-  EXPECT_EQ(Render("{{ [quoted, map] }}"), R"(['«"\n»', {'«k»': '«v»', '«n»': 1}])");
+  EXPECT_EQ(Marked("{{ u | tojson(ensure_ascii=true) }}"), "\"« a\\u00e9,b »\"");
+  EXPECT_EQ(Marked("{{ [quoted, map] }}"), R"(['«"\n»', {'«k»': '«v»', '«n»': 1}])");
 }
 
 TEST(ProvenanceTest, KeysOfMapsAreUntrusted) {
-  EXPECT_EQ(Render("{% for k, v in map | dictsort %}{{ k }}={{ v }};{% endfor %}"),
+  EXPECT_EQ(Marked("{% for k, v in map | dictsort %}{{ k }}={{ v }};{% endfor %}"),
             "«k»=«v»;«n»=1;");
-  EXPECT_EQ(Render("{{ {u: 1, t: 2} | join('|') }}"), "« aé,b »|<t>");
+  EXPECT_EQ(Marked("{{ {u: 1, t: 2} | join('|') }}"), "« aé,b »|<t>");
 }
 
 TEST(ProvenanceTest, SurvivesMacrosBlocksAndNamespaces) {
-  EXPECT_EQ(Render("{% macro m(x) %}({{ x }}){% endmacro %}{{ m(m(u)) }}"), "((« aé,b »))");
-  EXPECT_EQ(Render("{% set x | trim %}({{ u }}{% endset %}{{ x }}"), "(« aé,b»");
-  EXPECT_EQ(Render("{% set ns = namespace(x=u) %}{% set ns.x = t + ns.x %}{{ ns.x }}"),
+  EXPECT_EQ(Marked("{% macro m(x) %}({{ x }}){% endmacro %}{{ m(m(u)) }}"), "((« aé,b »))");
+  EXPECT_EQ(Marked("{% set x | trim %}({{ u }}{% endset %}{{ x }}"), "(« aé,b»");
+  EXPECT_EQ(Marked("{% set ns = namespace(x=u) %}{% set ns.x = t + ns.x %}{{ ns.x }}"),
             "<t>« aé,b »");
-  EXPECT_EQ(Render("{{ strftime_now(u) }}"), "« aé,b »");
+  EXPECT_EQ(Marked("{{ strftime_now(u) }}"), "« aé,b »");
 }
 
 TEST(ProvenanceTest, ReplacesBytesThatAreNotUtf8) {
-  EXPECT_EQ(Render("{{ broken }}{{ broken | length }}"), "«a\uFFFD»2");
+  EXPECT_EQ(Marked("{{ broken }}{{ broken | length }}"), "«a\uFFFD»2");
 }
 
 TEST(ProvenanceTest, ThreadsShareATemplateAndItsVariables) {
