@@ -1,6 +1,7 @@
 """The cache in front of clang-tidy never hides a finding."""
 
 import json
+import subprocess
 
 import pytest
 
@@ -23,8 +24,8 @@ class Project:
 
     def configure(self, flags, unit=None):
         file = str(unit or self.source)
-        command = f"{TOOLCHAIN}/bin/g++ {flags} -o a.o -c {file}"
-        entry = {"directory": str(self.root), "file": file, "command": command}
+        command = f"{TOOLCHAIN}/bin/g++ {flags} -I{self.source.parent} -o a.o -c {file}"
+        entry = {"directory": str(self.root), "file": file, "command": command, "output": "a.o"}
         (self.root / "compile_commands.json").write_text(json.dumps([entry]))
 
     def passes(self, *others):
@@ -71,10 +72,28 @@ def test_a_source_that_nothing_builds_fails(project, capsys):
     assert "stray.cc" in capsys.readouterr().out
 
 
-def test_a_source_of_a_unity_build_is_checked_alone_with_its_units_flags(project):
-    source, unit = project.source, project.root / "Unity" / "unity_0_cxx.cxx"
+@pytest.fixture
+def sibling(project):
+    """A second source, in one unit with the first."""
+    sibling, unit = project.source.with_name("b.cc"), project.root / "Unity" / "unity_0_cxx.cxx"
+    sibling.write_text("#include <cstddef>\n")
     unit.parent.mkdir()
-    unit.write_text(f'#include "missing.cc"\n\n#include "{source}"\n')
-    for flags, passes in (("", True), ("-DWRONG", False)):
-        project.configure(flags, unit)
-        assert project.passes() == passes
+    unit.write_text(f'#include "{project.source}"\n\n#include "{sibling}"\n')
+    project.source.write_text("#include <cstddef>\n")
+    project.configure("", unit)
+    return sibling
+
+
+def test_a_clean_unit_takes_one_run_and_passes_each_source(project, sibling, monkeypatch, capsys):
+    programs, run = [], subprocess.run
+    monkeypatch.setattr(subprocess, "run", lambda c, **o: programs.append(c) or run(c, **o))
+    assert project.passes(sibling) and project.passes(sibling)
+    assert sum("--quiet" in words for words in programs) == 1
+    assert "Checking 0 of 2" in capsys.readouterr().out
+
+
+@pytest.mark.parametrize("fault", ["int* p = 0;", "#include <cstddef>", "using std::byte;"])
+def test_a_finding_in_a_unit_is_given_its_own_file_and_line(project, sibling, fault, capsys):
+    sibling.write_text(f"#include <cstddef>\n{fault}\n")
+    assert not project.passes(sibling)
+    assert f"{sibling}:2:" in capsys.readouterr().out

@@ -4,6 +4,9 @@ Usage: tidy.py FILE...
 
 A pass is remembered in the user's cache folder, under a hash of all that decides it: clang-tidy's
 version and settings, the compile command, and the content of every file that the source includes.
+
+Headers are most of the work, so the sources of a unity build's unit are first checked as one
+text. Only if that fails are they checked one by one, which gives each finding its true place.
 """
 
 from __future__ import annotations
@@ -42,19 +45,30 @@ def digest(path: str) -> str:
 
 
 def commands_by_source(build: Path) -> dict[str, Command]:
-    """Each source of a unity build gets its unit's command, so that it is checked alone."""
+    """Each source of a unity build gets its unit's command, and keeps its unit's output."""
     commands = {}
     for entry in json.loads((build / "compile_commands.json").read_text()):
         unit = Path(entry["file"])
         sources = [str(unit)]
         if unit.parent.name == "Unity":
             sources = re.findall(r'^#include "(.*)"', unit.read_text(), re.MULTILINE)
-        words = shlex.split(entry["command"])
         # Kernels are checked as the emulator compiles them.
-        for source in sources if "cu" not in words else []:
-            command = shlex.join(source if word == str(unit) else word for word in words)
-            commands[source] = {**entry, "file": source, "command": command}
+        if " -x cu " not in entry["command"]:
+            commands |= {source: with_source(entry, source) for source in sources}
     return commands
+
+
+def with_source(entry: Command, source: str) -> Command:
+    words = (source if word == entry["file"] else word for word in shlex.split(entry["command"]))
+    return {**entry, "file": source, "command": shlex.join(words)}
+
+
+def join(entries: list[Command], joined: Path) -> Command:
+    """Some checks see only the main file, so the sources are copied there and not included."""
+    # A macro's end makes clang-tidy forget which headers it has seen included.
+    between = "\n#define PLEXUS_NEXT_SOURCE\n#undef PLEXUS_NEXT_SOURCE\n"
+    joined.write_text(between.join(Path(entry["file"]).read_text() for entry in entries))
+    return with_source(entries[0], str(joined))
 
 
 def find_includes(commands: list[Command]) -> dict[str, list[str]]:
@@ -109,21 +123,32 @@ def check(sources: list[Path], build: Path, passes: Path) -> bool:
 
     def run(file: str) -> bool:
         result = subprocess.run([*tidy, file], capture_output=True, text=True)
-        if result.returncode != 0:
-            print(f"{file} failed:\n{result.stdout}{result.stderr}", flush=True)
-        elif file in stamps:
-            stamps[file].touch()
-        return result.returncode == 0
+        held = units.get(file, [file])
+        if result.returncode == 0:
+            for source in stamps.keys() & held:
+                stamps[source].touch()
+            return True
+        if file in units:
+            return all([run(source) for source in held])
+        print(f"{file} failed:\n{result.stdout}{result.stderr}", flush=True)
+        return False
 
     if not changed:
         return True
     with tempfile.TemporaryDirectory() as folder, ThreadPoolExecutor(CORES) as pool:
+        by_output: dict[str, list[str]] = {}
+        for file in changed:
+            by_output.setdefault(commands[file]["output"], []).append(file)
+        alone = [held[0] for held in by_output.values() if len(held) == 1]
+        units = {f"{folder}/{i}.cc": held for i, held in enumerate(by_output.values()) if held[1:]}
+        for unit, held in units.items():
+            commands[unit] = join([commands[file] for file in held], Path(unit))
         Path(folder, "compile_commands.json").write_text(json.dumps(list(commands.values())))
         tidy.append(f"-p={folder}")
         precompiled = f"{folder}/prelude.pch"
         precompile_prelude(list(commands.values()), precompiled)
         tidy += [f"--extra-arg={flag}" for flag in (*UNIFORM, "-include-pch", precompiled)]
-        return all(list(pool.map(run, changed)))
+        return all(list(pool.map(run, [*units, *alone])))
 
 
 if __name__ == "__main__":
