@@ -9,7 +9,9 @@ export const MODALITIES = ["text", "audio", "image"];
 // In turn and not at random, so that even a short run has each.
 const TURNS = ["text", "audio", "text", "image", "text", "audio", "text", "text", "audio", "text"];
 
-const base64 = (path) => encoding.b64encode(open(import.meta.resolve(path), "b"));
+// k6 resolves a path to a URL, but opens one without undoing its escapes.
+const locate = (path) => decodeURIComponent(import.meta.resolve(path));
+const base64 = (path) => encoding.b64encode(open(locate(path), "b"));
 const media = new SharedArray("media", () => [
   base64("../../../demo/gemma4-digits/sample.wav"),
   base64("../../../docs/playground.png"),
