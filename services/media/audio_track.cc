@@ -1,6 +1,7 @@
 #include "services/media/audio_track.h"
 
 #include <algorithm>
+#include <cmath>
 #include <span>
 #include <vector>
 
@@ -35,6 +36,8 @@ constexpr char kBareFormats[] = "mp3,aac,ac3,eac3";
 constexpr int kLargestMpegFrameBytes = 2881;
 // Headers differ on whether the length counts the codec's delay and the last frame.
 constexpr double kLengthSlackSeconds = 0.25;
+// A longer step between timestamps may be another clock's.
+constexpr double kLongestStepSeconds = 10;
 
 // How many bytes of ID3 tags `bytes` start with. Files that were joined have them in the middle.
 size_t LeadingTagBytes(std::string_view bytes) {
@@ -197,6 +200,19 @@ std::optional<double> AudioTrack::declared_seconds() const {
     return std::nullopt;
   }
   return static_cast<double>(stream_->duration) * av_q2d(stream_->time_base);
+}
+
+bool AudioTrack::LastsOver(double seconds, const IsCancelled& stop) {
+  const double stated = static_cast<double>(container_->format().duration) / AV_TIME_BASE;
+  if (stated > 0 && stated <= seconds) return false;
+  const FfmpegPtr<AVPacket> packet = Own(av_packet_alloc());
+  for (double sum = 0; sum <= seconds + kLengthSlackSeconds;) {
+    const std::optional<double> before = end_seconds_;
+    if (stop() || !Read(*packet).value_or(false)) return false;
+    const double step = before ? end_seconds_.value_or(*before) - *before : 0;
+    if (std::abs(step) < kLongestStepSeconds) sum += step;
+  }
+  return true;
 }
 
 std::optional<double> AudioTrack::SecondsOf(const AVPacket& packet) const {

@@ -8,6 +8,7 @@
 #include <string_view>
 
 #include "common/base/status.h"
+#include "services/media/cancellation.h"
 #include "services/media/container.h"
 #include "services/media/ffmpeg.h"
 
@@ -31,6 +32,10 @@ class AudioTrack {
 
   // The length that the file's header states, where that is a count and not an estimate.
   std::optional<double> declared_seconds() const;
+
+  // Whether the packets add up to more than `seconds`, which is far quicker to learn than by
+  // decoding. Uses the track up. Says no where a header does, at damage, and once `stop` says so.
+  bool LastsOver(double seconds, const IsCancelled& stop);
 
   // How long after the start of the file, video included, a packet is due.
   std::optional<double> SecondsOf(const AVPacket& packet) const;

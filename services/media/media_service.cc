@@ -10,6 +10,7 @@
 #include "common/telemetry/stage_metrics.h"
 #include "plexus/v1/media.grpc.pb.h"
 #include "services/media/audio_features.h"
+#include "services/media/audio_track.h"
 #include "services/media/image.h"
 #include "services/media/resize.h"
 #include "services/media/splitter.h"
@@ -85,11 +86,30 @@ class MediaService final : public Stage, public v1::Media::Service {
     return SplitFile(file, options, *log_mel_, cancelled, call);
   }
 
+  absl::Status TooLong() const {
+    return Invalid("the recording is over the limit of %g s", max_seconds_);
+  }
+
+  // Spares the caller hours of transcription that would end in a refusal.
+  absl::Status CheckLength(const Spool& file, std::string_view bytes,
+                           const IsCancelled& cancelled) const {
+    constexpr int kPacketsKept = 256;
+    const auto running = queue_metrics_.running.Hold();
+    ASSIGN_OR_RETURN(const auto track, AudioTrack::Open(bytes));
+    int64_t packets = 0;
+    const bool too_long = track->LastsOver(max_seconds_, [&] {
+      if (++packets % kPacketsKept == 0) file.Unload();
+      return cancelled();
+    });
+    return too_long ? TooLong() : absl::OkStatus();
+  }
+
   // The place at the gate is given up after each piece, since its reader may be slow.
   absl::Status SplitFile(Spool& file, const Splitter::Options& options, const LogMel& log_mel,
                          const IsCancelled& cancelled, SplitStream& call) const {
     ASSIGN_OR_RETURN(const std::string_view bytes, file.View());
     ASSIGN_OR_RETURN(Gate::Pass pass, Wait(cancelled));
+    RETURN_IF_ERROR(CheckLength(file, bytes, cancelled));
     ASSIGN_OR_RETURN(const auto stream, AudioStream::Open(bytes, options.sample_rate, cancelled,
                                                           AudioStream::Gaps::kSilent));
     Splitter splitter(*stream, options);
@@ -102,9 +122,7 @@ class MediaService final : public Stage, public v1::Media::Service {
         const auto running = queue_metrics_.running.Hold();
         ASSIGN_OR_RETURN(const Splitter::Piece piece, splitter.Next());
         file.Unload();
-        if (seconds(splitter.position()) > max_seconds_) {
-          return Invalid("the recording is over the limit of %g s", max_seconds_);
-        }
+        if (seconds(splitter.position()) > max_seconds_) return TooLong();
         if (!piece.samples.empty()) {
           ASSIGN_OR_RETURN(const AudioFeatures clip, ClipFeatures(piece.samples, log_mel));
           Fill(clip, *response.mutable_clip());

@@ -26,6 +26,7 @@ MORE_MEMORY = 768 << 20
 MORE_ADDRESSES = MORE_MEMORY + 14 * (64 << 20)
 PROCESSOR_SECONDS = 60
 UPLOAD = "/v1/audio/transcriptions"
+HEARD = "plexus_decoder_prompt_tokens_total"
 USER = {"role": "user", "content": "Hi"}
 
 
@@ -52,6 +53,12 @@ def server():
 @pytest.fixture(scope="module")
 def strict():
     with capped(*"--max-body 1MB --max-upload 2MB --idle-timeout 2".split()) as server:
+        yield server
+
+
+@pytest.fixture(scope="module")
+def brief():
+    with capped("--max-duration", 40, "--piece-seconds", 6) as server:
         yield server
 
 
@@ -154,6 +161,29 @@ def test_a_large_form(server, fields, cause):
 def test_hours_of_compressed_silence(server):
     with pytest.raises(openai.BadRequestError, match="limit of 43200 s"):
         server.transcribe(silence(12.1))
+
+
+@pytest.mark.parametrize("kind", ["wav", "flac", "mp3", "adts", "ogg", "webm", "mpegts"])
+def test_a_long_recording_is_refused_before_any_of_it_is_heard(brief, kind):
+    """Written to a pipe, so no header states the length."""
+
+    def speech(seconds):
+        source = ["-stream_loop", "-1", "-i", SAMPLE_FILE, "-t", str(seconds), "-f", kind, "-"]
+        return subprocess.run([FFMPEG, *source], capture_output=True, check=True).stdout
+
+    before = brief.metrics()[HEARD]
+    with pytest.raises(openai.BadRequestError, match="limit of 40 s"):
+        brief.transcribe(speech(43))
+    assert brief.metrics()[HEARD] == before
+    assert brief.transcribe(speech(39.5)).text
+    assert brief.metrics()[HEARD] > before
+
+
+def test_pauses_between_packets_count_towards_the_length(brief):
+    late = ["-af", r"asetpts=PTS+gt(T\,1)*60/TB", "-f", "webm", "-"]
+    made = subprocess.run([FFMPEG, "-i", SAMPLE_FILE, *late], capture_output=True, check=True)
+    with pytest.raises(openai.BadRequestError, match="limit of 40 s"):
+        brief.transcribe(made.stdout)
 
 
 def test_a_body_or_an_upload_over_its_limit_gets_413(strict):
