@@ -75,19 +75,23 @@ NodeId Builder::Declare() {
   return static_cast<NodeId>(nodes_.size() - 1);
 }
 
-std::vector<bool> Builder::FindMatchable() const {
-  std::vector<int64_t> missing(nodes_.size());  // How many more items must turn out matchable.
-  std::vector<std::vector<NodeId>> users(nodes_.size());
-  std::vector<NodeId> found;
-  for (NodeId id = 0; id < std::ssize(nodes_); ++id) {
+absl::flat_hash_map<NodeId, bool> Builder::FindMatchable(NodeId root) const {
+  absl::flat_hash_map<NodeId, int64_t> missing;  // How many more items must turn out matchable.
+  absl::flat_hash_map<NodeId, std::vector<NodeId>> users;
+  absl::flat_hash_map<NodeId, bool> matchable = {{root, false}};
+  std::vector<NodeId> reached = {root}, found;
+  for (size_t i = 0; i < reached.size(); ++i) {
+    const NodeId id = reached[i];
     const Node& node = nodes_[id];
     missing[id] = node.kind == Kind::kChoice   ? 1
                   : node.kind == Kind::kRepeat ? std::min(node.min, 1)
                                                : std::ssize(node.items);
-    for (const NodeId item : node.items) users[item].push_back(id);
     if (missing[id] == 0) found.push_back(id);
+    for (const NodeId item : node.items) {
+      users[item].push_back(id);
+      if (matchable.emplace(item, false).second) reached.push_back(item);
+    }
   }
-  std::vector<bool> matchable(nodes_.size());
   for (size_t i = 0; i < found.size(); ++i) {
     matchable[found[i]] = true;
     for (const NodeId user : users[found[i]]) {
@@ -98,14 +102,15 @@ std::vector<bool> Builder::FindMatchable() const {
 }
 
 bool Builder::Matchable(NodeId node) {
-  budget_.Spend(std::ssize(nodes_));
-  return FindMatchable()[node];
+  const absl::flat_hash_map<NodeId, bool> matchable = FindMatchable(node);
+  budget_.Spend(std::ssize(matchable));
+  return matchable.at(node);
 }
 
 absl::StatusOr<grammar::Grammar> Builder::Finish(NodeId root) const {
   if (budget_.exhausted()) return TooComplex();
-  const std::vector<bool> matchable = FindMatchable();
-  if (!matchable[root]) return Invalid("allows no value");
+  const absl::flat_hash_map<NodeId, bool> matchable = FindMatchable(root);
+  if (!matchable.at(root)) return Invalid("allows no value");
 
   grammar::Grammar result;
   std::vector<NodeId> order = {root};
@@ -113,7 +118,7 @@ absl::StatusOr<grammar::Grammar> Builder::Finish(NodeId root) const {
   new_ids[root] = 0;
   for (size_t i = 0; i < order.size(); ++i) {
     Node& node = result.nodes.emplace_back(nodes_[order[i]]);
-    std::erase_if(node.items, [&](NodeId item) { return !matchable[item]; });
+    std::erase_if(node.items, [&](NodeId item) { return !matchable.at(item); });
     if (node.kind == Kind::kRepeat && node.items.empty()) node = {Kind::kSequence};
     for (NodeId& item : node.items) {
       if (new_ids[item] < 0) {

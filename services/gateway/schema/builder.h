@@ -50,7 +50,8 @@ class Builder {
   };
 
   NodeId Add(grammar::Node node);
-  std::vector<bool> FindMatchable() const;
+  // Of the nodes that `root` leads to, so that one tool's cost does not grow with the others.
+  absl::flat_hash_map<NodeId, bool> FindMatchable(NodeId root) const;
 
   Budget budget_;
   std::vector<grammar::Node> nodes_;

@@ -252,5 +252,18 @@ TEST(CompilerTest, AMaskHoldsExactlyTheTokensThatCanBeRead) {
   }
 }
 
+TEST(CompilerTest, ASchemaDoesNotPayForThoseBeforeIt) {
+  Builder builder;
+  Compiler compiler(builder, std::nullopt);
+  for (int tool = 0; tool < 512; ++tool) {
+    std::string properties;
+    for (int i = 0; i < 40; ++i) {
+      absl::StrAppend(&properties, i > 0 ? "," : "", "\"p", tool, "_", i, R"(":{"type":"string"})");
+    }
+    const std::string json = absl::StrCat(R"({"properties":{)", properties, "}}");
+    ASSERT_OK(compiler.Compile(json, kObject, Unsupported::kRefuse)) << tool;
+  }
+}
+
 }  // namespace
 }  // namespace plexus::schema
