@@ -23,6 +23,7 @@ from benchmark import (
     rounds,
     saved,
     schema,
+    sizes,
     stages,
     tokenizer,
 )
@@ -80,6 +81,7 @@ def parse_arguments() -> argparse.Namespace:
     add("--engine", action="store_true", help="time the prefix cache and cancellation instead")
     add("--schema", action="store_true", help="time what a JSON schema costs instead")
     add("--stages", action="store_true", help="measure what requests cost each stage instead")
+    add("--sizes", action="store_true", help="time inputs at ten times their usual size instead")
     add("--divergence", action="store_true", help="compare the rounding errors of both instead")
     options = parser.parse_args()
 
@@ -101,9 +103,8 @@ def parse_arguments() -> argparse.Namespace:
 
 def check_additions(parser: argparse.ArgumentParser, options: argparse.Namespace) -> None:
     """Refuses now what would otherwise fail, or do nothing, at the end of a long run."""
-    other_mode = (
-        options.towers or options.engine or options.schema or options.stages or options.divergence
-    )
+    only_prints = options.stages or options.sizes or options.divergence
+    other_mode = options.towers or options.engine or options.schema or only_prints
     if options.mistral and (other_mode or not {*options.rows} & {*SINGLE_TEXT_ROWS}):
         parser.error("--mistral needs a prefill or decode row")
     if options.mistral and not options.model.startswith("gemma-4"):
@@ -112,18 +113,21 @@ def check_additions(parser: argparse.ArgumentParser, options: argparse.Namespace
         parser.error("--chart needs a run of both Plexus and llama.cpp")
     if options.save and (options.prepare or options.load):
         parser.error("--save needs a run that times something")
-    if (options.save or options.prepare) and (options.stages or options.divergence):
-        parser.error("--save and --prepare do not apply to --stages or --divergence")
+    if (options.save or options.prepare) and only_prints:
+        parser.error("--save and --prepare do not apply to --stages, --sizes or --divergence")
     for path in (options.save, options.chart):
         if path and not path.parent.is_dir():
             parser.error(f"there is no folder {path.parent}")
 
 
-def plexus_command(folder: Path, options: argparse.Namespace) -> list[str]:
+def plexus_program(options: argparse.Namespace) -> Path:
     if options.plexus is None and not options.prepare:
         run_logged([ROOT / "tools" / "build"], "plexus-build")
-    program = (options.plexus or ROOT / "build" / "bin" / "plexus").resolve()
-    command = [program, "serve", "--threads", options.threads, "--model"]
+    return Path(options.plexus or ROOT / "build" / "bin" / "plexus").resolve()
+
+
+def plexus_command(folder: Path, options: argparse.Namespace) -> list[str]:
+    command = [plexus_program(options), "serve", "--threads", options.threads, "--model"]
     if options.weights in QUANTIZATIONS:
         command += [folder, "--quantize", options.weights]
         command += [] if options.with_towers else ["--modalities", "text"]
@@ -218,9 +222,13 @@ def perform(options: argparse.Namespace) -> None:
         print(f"CPU: {report.cpu_name()}")
         print(divergence.table(ROOT / "build" / "bin" / "logits", options.threads))
         return
-    if options.stages:
-        folder = checkpoint_folder(options.model)
-        table = stages.table(plexus_command(folder, options), options.rounds, make_requests(folder))
+    if options.stages or options.sizes:
+        if options.sizes:
+            table = sizes.table(plexus_program(options), options.threads, options.rounds)
+        else:
+            folder = checkpoint_folder(options.model)
+            command = plexus_command(folder, options)
+            table = stages.table(command, options.rounds, make_requests(folder))
         print(f"CPU: {report.cpu_name()}; threads: {options.threads}\n{table}")
         return
     runs = [saved.read(path) for path in options.load] if options.load else measure(options)

@@ -32,7 +32,7 @@ class Process:
         self._port = port
 
     def metric(self, name: str) -> float:
-        return float(self._call("/metrics").decode().partition(f"\n{name} ")[2].split()[0])
+        return float(self.call("/metrics").decode().partition(f"\n{name} ")[2].split()[0])
 
     def cpu_seconds(self) -> float:
         fields = Path(f"/proc/{self._process.pid}/stat").read_text().rpartition(")")[2].split()
@@ -49,17 +49,17 @@ class Process:
             if self._process.poll() is not None:
                 raise self._error(f"ended with status {self._process.returncode} while starting")
             try:
-                self._call(path)
+                self.call(path)
                 return time.perf_counter() - start
             except BenchmarkError:
                 time.sleep(POLL_SECONDS)
         raise self._error(f"was not ready after {TIMEOUT_SECONDS} s")
 
-    def _call(self, path: str, body: bytes | None = None) -> bytes:
+    def call(self, path: str, body: bytes | None = None, kind: str = "application/json") -> bytes:
         connection = http.client.HTTPConnection(HOST, self._port, timeout=TIMEOUT_SECONDS)
         try:
             method = "GET" if body is None else "POST"
-            connection.request(method, path, body, {"Content-Type": "application/json"})
+            connection.request(method, path, body, {"Content-Type": kind})
             response = connection.getresponse()
             content = response.read()
         except (OSError, http.client.HTTPException) as error:
@@ -81,7 +81,7 @@ class Server(Process):
     def __init__(self, name: str, process: subprocess.Popen[bytes], port: int) -> None:
         super().__init__(name, process, port)
         self.seconds_to_ready = self.wait_for("/health")
-        self._model = json.loads(self._call("/v1/models"))["data"][0]["id"]
+        self._model = json.loads(self.call("/v1/models"))["data"][0]["id"]
 
     def time(self, requests: Sequence[Request]) -> Outcome:
         """Sends `requests` at once, and waits for all the replies."""
@@ -89,7 +89,7 @@ class Server(Process):
         bodies = [json.dumps({"model": self._model, **r.body}).encode() for r in requests]
         with ThreadPoolExecutor(len(requests)) as pool:
             start = time.perf_counter()
-            replies = list(pool.map(self._call, paths, bodies))
+            replies = list(pool.map(self.call, paths, bodies))
             seconds = time.perf_counter() - start
 
         usages = [json.loads(reply)["usage"] for reply in replies]

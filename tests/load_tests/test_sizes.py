@@ -1,0 +1,29 @@
+"""The benchmark's inputs of each kind are ones that the server takes."""
+
+from dataclasses import replace
+
+import pytest
+from benchmark import sizes
+from benchmark.cache import BenchmarkError
+
+from tests.support.paths import PLEXUS
+
+
+@pytest.fixture(autouse=True)
+def cache(tmp_path, monkeypatch):
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
+
+
+def test_each_input_is_served_at_both_sizes():
+    least = {
+        title: replace(each, make=lambda _, each=each: each.make(1))
+        for title, each in sizes.INPUTS.items()
+    }
+    _, _, *lines = sizes.table(PLEXUS, 2, 1, least).splitlines()
+    assert [line.split("|")[1].strip() for line in lines] == list(sizes.INPUTS)
+
+
+def test_a_refusal_at_ten_times_the_size_stops_the_run():
+    choices = replace(sizes.INPUTS["Choices of 100 tokens"], usual=4)
+    with pytest.raises(BenchmarkError, match="400.*32"):
+        sizes.table(PLEXUS, 2, 1, {"Choices": choices})
