@@ -46,7 +46,7 @@ def digest(path: str) -> str:
 
 def commands_by_source(build: Path) -> dict[str, Command]:
     """Each source of a unity build gets its unit's command, and keeps its unit's output."""
-    commands = {}
+    commands: dict[str, Command] = {}
     for entry in json.loads((build / "compile_commands.json").read_text()):
         unit = Path(entry["file"])
         sources = [str(unit)]
