@@ -15,6 +15,7 @@ namespace plexus::jinja {
 namespace {
 
 using enum Token::Kind;
+constexpr size_t kNotFound = std::string_view::npos;
 
 // The size of `text` without its trailing white space.
 size_t TrimmedSize(std::string_view text) {
@@ -68,8 +69,7 @@ class Lexer {
   absl::Status DataAndTag() {
     size_t size = 0;
     while (size < rest().size() &&
-           !(Peek(size) == '{' &&
-             std::string_view("{%#").find(Peek(size + 1)) != std::string_view::npos)) {
+           !(Peek(size) == '{' && std::string_view("{%#").find(Peek(size + 1)) != kNotFound)) {
       ++size;
     }
     const char type = Peek(size + 1);
@@ -101,7 +101,7 @@ class Lexer {
   }
 
   absl::Status Comment() {
-    if (rest().find("#}") == std::string_view::npos) return Invalid("a comment is not closed");
+    if (rest().find("#}") == kNotFound) return Invalid("a comment is not closed");
     while (!AcceptEnd("#}")) Advance(1);
     return absl::OkStatus();
   }
@@ -170,8 +170,7 @@ class Lexer {
   // Reads what follows a backslash.
   absl::Status Escape(std::string& text) {
     const char c = Peek();
-    if (const size_t index = std::string_view("\\'\"abfnrtv").find(c);
-        index != std::string_view::npos) {
+    if (const size_t index = std::string_view("\\'\"abfnrtv").find(c); index != kNotFound) {
       text += "\\'\"\a\b\f\n\r\t\v"[index];
       Advance(1);
     } else if (c >= '0' && c <= '7') {
@@ -205,7 +204,7 @@ class Lexer {
         return absl::OkStatus();
       }
     }
-    if (std::string_view("+-*/%~[](){}<>=.:|,").find(Peek()) == std::string_view::npos) {
+    if (std::string_view("+-*/%~[](){}<>=.:|,").find(Peek()) == kNotFound) {
       return Invalid("the character '%s' is not expected",
                      rest().substr(0, DecodeUtf8(rest()).length));
     }
