@@ -1,4 +1,4 @@
-"""Fake servers for the benchmark's tests."""
+"""Fake servers and a cache for the benchmark's tests."""
 
 import json
 import sys
@@ -21,6 +21,10 @@ class Fakes:
 
 
 @pytest.fixture
-def fakes(tmp_path, monkeypatch):
+def own_cache(tmp_path, monkeypatch):
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
+
+
+@pytest.fixture
+def fakes(tmp_path, own_cache):
     return Fakes(tmp_path / "journal")

@@ -6,8 +6,7 @@ from benchmark.rows import Requests
 from tests.support.paths import PLEXUS
 
 
-def test_a_clip_costs_the_encoder_more_than_text_does(models, tmp_path, monkeypatch):
-    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
+def test_a_clip_costs_the_encoder_more_than_text_does(models, own_cache):
     command = [str(PLEXUS), "serve", "--model", str(models.folder("e2b-bf16"))]
 
     text = stages.table(command, 1, Requests(["a", "b"]))
