@@ -9,6 +9,8 @@ set(CMAKE_RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/bin")
 set(CMAKE_CXX_FLAGS_RELEASE "-O2")
 # Headers are most of the work, so the presets compile each target's sources as one unit.
 set(CMAKE_UNITY_BUILD_BATCH_SIZE 0)
+# In a unit, GCC takes a source with private types for a header.
+add_compile_options($<$<COMPILE_LANGUAGE:CXX>:-Wno-subobject-linkage>)
 
 # The prebuilt Abseil has the layout of an NDEBUG build, so every build type defines it.
 add_compile_definitions(NDEBUG)

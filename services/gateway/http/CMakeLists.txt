@@ -2,5 +2,3 @@ plexus_library(gateway_http
   SOURCES connection.cc multipart.cc request_parser.cc response_writer.cc server.cc
   PUBLIC plexus_base
   PRIVATE plexus_gateway_workers absl::time Boost::headers)
-# In a unit, GCC takes a source with private types for a header.
-target_compile_options(plexus_gateway_http PRIVATE -Wno-subobject-linkage)

@@ -3,5 +3,3 @@ plexus_library(gateway_rpc
           wire.cc
   PUBLIC plexus_gateway_routing
   PRIVATE plexus_gateway_workers plexus_rpc)
-# In a unit, GCC takes a source with private types for a header.
-target_compile_options(plexus_gateway_rpc PRIVATE -Wno-subobject-linkage)
