@@ -5,11 +5,13 @@
 #include <span>
 #include <vector>
 
+#include "services/media/id3.h"
+#include "services/media/joined_files.h"
 #include "services/media/wav.h"
 
 extern "C" {
 #include <libavutil/avstring.h>
-#include <libavutil/intreadwrite.h>
+#include <libavutil/crc.h>
 }
 
 namespace plexus {
@@ -39,44 +41,16 @@ constexpr double kLengthSlackSeconds = 0.25;
 // A longer step between timestamps may be another clock's.
 constexpr double kLongestStepSeconds = 10;
 
-// How many bytes of ID3 tags `bytes` start with. Files that were joined have them in the middle.
-size_t LeadingTagBytes(std::string_view bytes) {
-  constexpr size_t kVersion1Bytes = 128;
-  constexpr size_t kVersion2HeaderBytes = 10;
-  std::string_view rest = bytes;
-  while (rest.size() >= kVersion2HeaderBytes) {
-    size_t size = kVersion1Bytes;
-    if (rest.starts_with("ID3")) {
-      size = 0;
-      for (const char digit : rest.substr(6, 4)) size = size << 7 | (digit & 0x7F);
-      size += kVersion2HeaderBytes;
-    } else if (!rest.starts_with("TAG")) {
-      break;
-    }
-    rest.remove_prefix(std::min(size, rest.size()));
-  }
-  return bytes.size() - rest.size();
-}
-
-// FFmpeg would play only the first.
-bool IsJoinedMp4(std::string_view file) {
-  constexpr size_t kLongHeaderBytes = 16;
-  if (file.size() < kLongHeaderBytes || file.substr(4, 4) != "ftyp") return false;
-  for (int movies = 0; file.size() >= kLongHeaderBytes;) {
-    if (file.substr(4, 4) == "moov" && ++movies > 1) return true;
-    const uint64_t size =
-        AV_RB32(file.data()) == 1 ? AV_RB64(file.data() + 8) : AV_RB32(file.data());
-    if (size < 8 || size > file.size()) break;
-    file.remove_prefix(size);
-  }
-  return false;
+// A frame ends in its own checksum, which makes that of the whole zero.
+bool IsWholeFlacFrame(const AVPacket& packet) {
+  return av_crc(av_crc_get_table(AV_CRC_16_ANSI), 0, packet.data, packet.size) == 0;
 }
 
 }  // namespace
 
 absl::StatusOr<std::unique_ptr<AudioTrack>> AudioTrack::Open(std::string_view file, int track) {
-  if (IsJoinedMp4(file))
-    return Invalid("the file is several MP4 files joined together; send them apart");
+  file = WithoutForeignTags(file);
+  RETURN_IF_ERROR(CheckNotJoined(file));
   std::unique_ptr<AudioTrack> opened(new AudioTrack);
   ASSIGN_OR_RETURN(opened->rewritten_, RewriteUnusualWav(file));
   if (opened->rewritten_) file = *opened->rewritten_;
@@ -138,6 +112,9 @@ absl::StatusOr<bool> AudioTrack::Read(AVPacket& packet) {
   }
   is_succeeded_ = false;
   RETURN_IF_ERROR(CheckNothingSkipped(packet));
+  if (FormatIsOneOf("flac") && packet.pos + packet.size == std::ssize(container_->file())) {
+    ends_on_purpose_ = IsWholeFlacFrame(packet);
+  }
   if (FormatIsOneOf("mp3")) {
     const size_t tags = LeadingTagBytes(
         {reinterpret_cast<const char*>(packet.data), static_cast<size_t>(packet.size)});
@@ -185,7 +162,7 @@ absl::Status AudioTrack::CheckComplete() const {
     expected = static_cast<double>(format.duration) / AV_TIME_BASE;
   }
   const double found = end_seconds_.value_or(0);
-  if (expected && *expected - found > kLengthSlackSeconds) {
+  if (expected && !ends_on_purpose_ && *expected - found > kLengthSlackSeconds) {
     return Invalid(
         "the file is damaged or cut short: its header declares %.2f s of audio, but only %.2f s "
         "can be read",

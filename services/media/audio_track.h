@@ -61,6 +61,8 @@ class AudioTrack {
   // The other sound tracks met so far, and whether one began after this one's last packet.
   std::set<int> other_tracks_;
   bool is_succeeded_ = false;
+  // Tools that split a FLAC file cut between frames, and leave each part the length of the whole.
+  bool ends_on_purpose_ = false;
   // Where the last packet ended.
   std::optional<double> end_seconds_;
   std::optional<int64_t> end_offset_;

@@ -26,8 +26,8 @@ struct Wav {
   std::string_view after_samples;
 };
 
-uint32_t ReadNumber(std::string_view bytes, bool big_endian) {
-  uint32_t value = 0;
+uint64_t ReadNumber(std::string_view bytes, bool big_endian) {
+  uint64_t value = 0;
   for (size_t i = 0; i < bytes.size(); ++i) {
     value = value << 8 | static_cast<uint8_t>(bytes[big_endian ? i : bytes.size() - 1 - i]);
   }
@@ -54,19 +54,31 @@ bool StartsWav(std::string_view bytes) {
          (bytes.starts_with("RIFF") || bytes.starts_with("RIFX") || bytes.starts_with("RF64"));
 }
 
+bool ContainsWav(std::string_view bytes) {
+  for (size_t at = 7; (at = bytes.find("WAVE", at + 1)) != std::string_view::npos;) {
+    if (StartsWav(bytes.substr(at - 8))) return true;
+  }
+  return false;
+}
+
 std::optional<Wav> Parse(std::string_view file) {
   if (!StartsWav(file)) return std::nullopt;
   Wav wav{.big_endian = file.starts_with("RIFX")};
   std::string_view rest = file.substr(kRiffHeaderBytes);
+  std::optional<size_t> rf64_size;
   while (rest.size() >= kChunkHeaderBytes) {
     const std::string_view name = rest.substr(0, 4);
     const size_t size = ReadNumber(rest.substr(4, 4), wav.big_endian);
     rest.remove_prefix(kChunkHeaderBytes);
     if (name == "data") {
       // A writer that cannot go back to its header leaves the size as 0, or as a huge number.
-      wav.samples = size == 0 ? rest : rest.substr(0, size);
+      const size_t declared = rf64_size.value_or(size);
+      wav.samples = declared == 0 ? rest : rest.substr(0, declared);
       wav.after_samples = rest.substr(wav.samples.size());
       return wav;
+    }
+    if (name == "ds64" && file.starts_with("RF64") && rest.size() >= 16) {
+      rf64_size = ReadNumber(rest.substr(8, 8), /*big_endian=*/false);
     }
     if (name == "fmt ") ReadFormat(rest.substr(0, size), wav);
     rest.remove_prefix(std::min(rest.size(), size + size % 2));
@@ -90,7 +102,9 @@ bool HoldsMoreSound(const Wav& wav) {
   while (rest.size() > kMostStrayBytes) {
     // Writers differ on whether a byte of padding follows a chunk of odd size.
     const std::string_view next = rest.substr(rest.front() == '\0' ? 1 : 0);
-    if (next.starts_with("ID3") || next.starts_with("APETAGEX")) return false;
+    if (next.starts_with("ID3") || next.starts_with("APETAGEX")) {
+      return ContainsWav(next);
+    }
     const size_t size = ChunkBytes(next, wav.big_endian);
     if (size == 0) return rest.find_first_not_of('\0') != std::string_view::npos;
     rest = next.substr(size);

@@ -46,6 +46,7 @@ PADDED = {
     "flv-video": f"{VIDEO} -c:v flv -c:a aac -f flv",
 }
 FORMATS = EXACT | PADDED
+ID3 = b"ID3\3\0\0\0\0\x10\0" + b"TIT2\0\0\0\2\0\0\0a".ljust(2048, b"\0")
 
 
 def chirp(seconds, rate):
@@ -157,11 +158,42 @@ def test_a_channel_and_its_inverse_do_not_cancel():
 
 
 @pytest.mark.parametrize(
-    ("options", "between"),
-    [(PADDED["mp4-fragments"], b""), (EXACT["m4a"], b""), ("-f wav", b"LIST\4\0\0\0INFO")],
+    "options",
+    [FORMATS[name] for name in ("mp4-fragments", "m4a", "aiff", "wma", "flv-video")]
+    + ["-c:a pcm_s16le -f aiff", "-f caf", "-c:a alac -f caf", "-f w64", "-rf64 always -f wav"],
 )
-def test_joined_files_that_would_lose_the_second_are_refused(options, between):
-    assert "joined" in refusal(encode(options) + between + encode(options))
+def test_joined_files_that_would_lose_the_second_are_refused(options):
+    file = encode(options)
+    assert len(decode(file)) / RATE == pytest.approx(4, abs=0.1)
+    assert "joined" in refusal(file + file)
+
+
+@pytest.mark.parametrize("tag", [b"", b"LIST\4\0\0\0INFO", ID3], ids=["none", "list", "id3"])
+def test_a_wav_may_end_in_a_tag_but_not_in_another_wav(tag):
+    file = encode("-f wav") + tag
+    assert len(decode(file)) == 4 * RATE
+    assert "joined" in refusal(file + file)
+
+
+@pytest.mark.parametrize("name", ["wav-24-bit", "aiff", "flac", "mp3", "m4a", "ogg-opus", "webm"])
+def test_an_id3_tag_in_front_changes_nothing(name):
+    file = encode(EXACT[name])
+    np.testing.assert_array_equal(decode(ID3 + file), decode(file))
+
+
+@pytest.mark.parametrize("part", ["-t 2", "-ss 1 -t 2", "-ss 2"])
+def test_a_flac_file_may_be_split_between_frames(part, tmp_path):
+    command = [FFMPEG, "-v", "error", "-i", "-", *part.split(), "-c", "copy", tmp_path / "a.flac"]
+    subprocess.run(command, input=encode(EXACT["flac"]), check=True)
+    file = (tmp_path / "a.flac").read_bytes()
+    assert len(decode(file)) / RATE == pytest.approx(2, abs=0.15)
+
+
+@pytest.mark.parametrize("extra", [-2, -1, 1, 2, 5, 20])
+def test_a_flac_file_that_stops_beside_a_frames_end_is_refused(extra):
+    file = encode(EXACT["flac"])
+    header = file[file.index(b"\xff\xf8") :][:3]
+    assert "cut short" in refusal(file[: file.index(header, len(file) // 2) + extra])
 
 
 @pytest.mark.parametrize("muxer", ["mp3", "adts", "adts -write_id3v2 1"])

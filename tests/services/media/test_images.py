@@ -156,6 +156,32 @@ def test_camera_jpegs_come_out_the_same_way_up(orientation):
     assert same_way_up < min(mirrored) / 10
 
 
+def with_chunk(png, name, data, checksum=None):
+    checksum = zlib.crc32(name + data) if checksum is None else checksum
+    chunk = struct.pack(f">I4s{len(data)}sI", len(data), name, data, checksum)
+    return png[:33] + chunk + png[33:]
+
+
+@pytest.mark.parametrize("exif", [b"", b"junk", b"MM\0*\x7f\0\0\0", b"MM\0*\0\0\0\x08\0\2\1"])
+def test_faulty_exif_in_a_png_is_ignored(exif):
+    file = save(photo().convert("RGB").quantize(), "PNG", transparency=3)
+    assert error(decode(with_chunk(file, b"eXIf", exif)), pillow(file)) == 0
+
+
+@pytest.mark.parametrize("chunk", [(b"iCCP", b"x\0\0junk"), (b"tEXt", b"a\0b", 0)])
+def test_a_png_with_other_faulty_metadata_is_still_turned_upright(chunk):
+    exif = Image.Exif()
+    exif[0x0112] = 6
+    file = save(photo(), "PNG", exif=exif)
+    assert error(decode(with_chunk(file, *chunk)), pillow(file)) == 0
+
+
+def test_a_png_with_damaged_pixels_is_refused_whatever_its_metadata():
+    file = bytearray(with_chunk(sample("png"), b"eXIf", b"junk"))
+    file[len(file) // 2] ^= 1
+    assert "damaged" in refusal(bytes(file))
+
+
 def test_bytes_after_a_jpeg_are_ignored():
     file = sample("jpeg-420")
     assert error(decode(file + sample("jpeg-grey")[:-99]), decode(file)) == 0
