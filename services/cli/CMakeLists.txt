@@ -18,7 +18,7 @@ add_executable(plexus
   serve_stage.cc stages.cc standalone.cc trace.cc transcribe.cc)
 target_link_libraries(plexus PRIVATE
   plexus_gateway plexus_gateway_http plexus_media plexus_encoder plexus_decoder
-  plexus_hub plexus_layers plexus_program plexus_rpc)
+  plexus_hub plexus_layers plexus_program plexus_rpc OpenSSL::Crypto)
 
 add_executable(plexus-diagnostics diagnostics_main.cc)
 target_link_libraries(plexus-diagnostics PRIVATE plexus_program)

@@ -1,4 +1,6 @@
 // The program's subcommands, and their flags.
+#include <openssl/crypto.h>
+
 #include <limits>
 #include <memory>
 
@@ -275,5 +277,8 @@ constexpr Subcommand kSubcommands[] = {
 }  // namespace plexus::cli
 
 int main(int argc, char** argv) {
+  // gRPC's threads outlive main, and would use what OpenSSL frees at exit. Only its first call
+  // can turn that off.
+  OPENSSL_init_crypto(OPENSSL_INIT_NO_ATEXIT, nullptr);
   return plexus::cli::RunProgram(plexus::cli::kSubcommands, argc, argv);
 }
