@@ -8,7 +8,7 @@ from concurrent.futures import Future
 
 import httpx
 
-from tests.support.paths import DEMO
+from tests.support.paths import DEMO, SANITIZER_OPTIONS
 from tests.support.plexus import TIMEOUT, command
 
 HEARD = "three one four one five"
@@ -37,7 +37,7 @@ class Process:
         self._log = []
         self._child = subprocess.Popen(
             command(*arguments),
-            env={"HF_HUB_OFFLINE": "1", **environment, **local},
+            env={"HF_HUB_OFFLINE": "1", **SANITIZER_OPTIONS, **environment, **local},
             stderr=subprocess.PIPE,
             errors="replace",
         )

@@ -5,7 +5,7 @@ import re
 import subprocess
 import tarfile
 
-from tests.support.paths import BIN, DEMO, ROOT, TOOLCHAIN
+from tests.support.paths import BIN, DEMO, IS_SANITIZED, ROOT, SANITIZER_OPTIONS, TOOLCHAIN
 from tests.support.ports import free_ports
 from tests.support.server import Server
 from tools.parity.request import Request
@@ -36,6 +36,9 @@ def test_the_archive_runs_from_anywhere_on_its_own_libraries(tmp_path):
 
 def test_another_project_links_to_the_installed_client(tmp_path):
     tools = {**os.environ, "PATH": f"{TOOLCHAIN / 'bin'}:{os.environ['PATH']}"}
+    if IS_SANITIZED:
+        tools["CXXFLAGS"] = "-fsanitize=address -DNDEBUG_SANITIZER"
+        tools["LDFLAGS"] = "-fsanitize=undefined"
     prefix, build = tmp_path / "installed", tmp_path / "build"
     output_of("cmake", "--install", BIN.parent, "--prefix", prefix, env=tools)
     assert (prefix / "include/plexus/v1/chat.proto").is_file()
@@ -46,5 +49,5 @@ def test_another_project_links_to_the_installed_client(tmp_path):
 
     port = free_ports(4)
     with Server(DEMO, "--grpc-port", port) as server:
-        said = output_of(build / "client", f"127.0.0.1:{port}", "Hi", env={})
+        said = output_of(build / "client", f"127.0.0.1:{port}", "Hi", env=SANITIZER_OPTIONS)
         assert said == server.chat_text(Request.user("Hi", max_tokens=8))

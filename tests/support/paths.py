@@ -8,7 +8,8 @@ import pytest
 ROOT = Path(__file__).resolve().parents[2]
 BIN = Path(os.environ.get("PLEXUS_BUILD_DIR", ROOT / "build")) / "bin"
 PLEXUS = BIN / "plexus"
-IS_SANITIZED = "ASAN_OPTIONS" in os.environ
+SANITIZER_OPTIONS = {k: v for k, v in os.environ.items() if k in ("ASAN_OPTIONS", "UBSAN_OPTIONS")}
+IS_SANITIZED = "ASAN_OPTIONS" in SANITIZER_OPTIONS
 DEMO = ROOT / "demo" / "gemma4-digits"
 TOOLCHAIN = (ROOT / ".toolchain" / "build").resolve()
 FFMPEG = TOOLCHAIN / "bin" / "ffmpeg"
