@@ -19,7 +19,7 @@ std::optional<std::string> StripPng(std::string_view file, bool keeps_exif) {
   file.remove_prefix(kPngSignature.size());
 
   std::string kept(kPngSignature);
-  bool has_others = false;
+  bool is_worth_retrying = false;
   for (std::string_view name; name != "IEND" && !file.empty();) {
     if (file.size() < kFramingBytes) return std::nullopt;
     const size_t size = kFramingBytes + AV_RB32(file.data());
@@ -30,11 +30,11 @@ std::optional<std::string> StripPng(std::string_view file, bool keeps_exif) {
     if (!absl::ascii_islower(name[0]) || name == "tRNS" || (keeps_exif && is_exif)) {
       kept += file.substr(0, size);
     } else {
-      has_others |= keeps_exif || is_exif;
+      is_worth_retrying |= keeps_exif || is_exif;
     }
     file.remove_prefix(size);
   }
-  return has_others ? std::optional(std::move(kept)) : std::nullopt;
+  return is_worth_retrying ? std::optional(std::move(kept)) : std::nullopt;
 }
 
 }  // namespace plexus
