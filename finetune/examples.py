@@ -16,6 +16,7 @@ from transformers import AutoConfig, AutoProcessor
 
 from finetune import InputError
 from finetune.media import SAMPLE_RATE, read_audio, read_image
+from finetune.outlines import outlined
 from finetune.rows import Conversation, Json
 
 # The tokens that open and close a turn.
@@ -99,12 +100,13 @@ class Encoder:
         uses_tools = conversation.tools or any("tool_calls" in message for message in messages)
         if uses_tools and "tool_calls" not in self._template:
             raise InputError("uses tools, which the model's chat template does not have")
+        tools = outlined(conversation.tools) if conversation.tools else None
         thoughts = [message[key] for message in messages for key in REASONING & message.keys()]
         try:
             text = str(
                 self._tokenizer.apply_chat_template(
                     _hidden([_with_joined_texts(message) for message in messages]),
-                    tools=_hidden(conversation.tools),
+                    tools=_hidden(tools),
                     chat_template=self._template,
                     tokenize=False,
                     enable_thinking=bool(thoughts),

@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from tests.support.paths import ROOT
+from tests.support.paths import product_sources
 
 BASE = ["common/base/", "common/telemetry/"]
 TENSOR = [*BASE, "common/tensor/"]
@@ -135,11 +135,9 @@ def may_include(source, header):
 
 def test_every_include_keeps_to_its_layer():
     includes = [
-        (path.relative_to(ROOT).as_posix(), header)
-        for top in ("common", "services")
-        for path in (ROOT / top).rglob("*")
-        if path.suffix in (".h", ".cc", ".cu", ".cuh")
-        for header in re.findall(r'^#\s*include\s*["<](.+?)[">]', path.read_text(), re.MULTILINE)
+        (path, header)
+        for path, text in product_sources().items()
+        for header in re.findall(r'^#\s*include\s*["<](.+?)[">]', text, re.MULTILINE)
     ]
     assert includes
     assert [include for include in includes if not may_include(*include)] == []

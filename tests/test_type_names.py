@@ -3,7 +3,7 @@
 import re
 from collections import defaultdict
 
-from tests.support.paths import ROOT
+from tests.support.paths import product_sources
 
 OPENS = re.compile(r"namespace ([\w:]*) ?\{(?:  //.*)?$")
 DEFINES = re.compile(
@@ -30,9 +30,7 @@ def test_types_are_found():
 
 def test_each_type_is_defined_once():
     places = defaultdict(set)
-    for folder in ("common", "services"):
-        for path in (ROOT / folder).rglob("*"):
-            if path.suffix in (".h", ".cc", ".cuh", ".cu"):
-                for name in types_in(path.read_text()):
-                    places[name].add(str(path.relative_to(ROOT)))
+    for path, text in product_sources().items():
+        for name in types_in(text):
+            places[name].add(path)
     assert {name: paths for name, paths in places.items() if len(paths) > 1} == {}

@@ -15,6 +15,7 @@
 
 #include "absl/base/no_destructor.h"
 #include "absl/cleanup/cleanup.h"
+#include "common/base/environment.h"
 
 namespace plexus {
 namespace {
@@ -63,9 +64,7 @@ absl::Status Spool::Append(std::string_view bytes) {
 
 absl::Status Spool::Flush() {
   if (descriptor_ < 0) {
-    const char* folder = std::getenv("TMPDIR");
-    std::string name =
-        std::string(folder != nullptr && *folder != 0 ? folder : "/tmp") + "/plexus-XXXXXX";
+    std::string name = EnvironmentValue({"TMPDIR"}, "/tmp") + "/plexus-XXXXXX";
     descriptor_ = mkostemp(name.data(), O_CLOEXEC);
     if (descriptor_ < 0) return NoRoom();
     unlink(name.c_str());

@@ -2,7 +2,6 @@
 
 #include <atomic>
 #include <chrono>
-#include <cstdlib>
 #include <future>
 #include <memory>
 #include <string>
@@ -15,6 +14,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/strip.h"
 #include "absl/time/clock.h"
+#include "common/base/environment.h"
 #include "common/telemetry/log.h"
 #include "opentelemetry/exporters/otlp/otlp_grpc_exporter_factory.h"
 #include "opentelemetry/exporters/otlp/otlp_http_exporter_factory.h"
@@ -32,11 +32,6 @@ namespace {
 
 namespace otlp = opentelemetry::exporter::otlp;
 namespace sdk = opentelemetry::sdk;
-
-std::string_view Variable(const char* name, std::string_view otherwise = "") {
-  const char* value = std::getenv(name);
-  return value == nullptr || *value == 0 ? otherwise : value;
-}
 
 std::shared_ptr<sdk::trace::TracerProvider>& Provider() {
   static absl::NoDestructor<std::shared_ptr<sdk::trace::TracerProvider>> provider;
@@ -56,9 +51,8 @@ class OnceAMinute : public sdk::common::internal_log::LogHandler {
 };
 
 absl::StatusOr<std::unique_ptr<sdk::trace::SpanExporter>> MakeExporter() {
-  const std::string_view protocol =
-      Variable("OTEL_EXPORTER_OTLP_TRACES_PROTOCOL",
-               Variable("OTEL_EXPORTER_OTLP_PROTOCOL", "http/protobuf"));
+  const std::string protocol = EnvironmentValue(
+      {"OTEL_EXPORTER_OTLP_TRACES_PROTOCOL", "OTEL_EXPORTER_OTLP_PROTOCOL"}, "http/protobuf");
   if (protocol == "grpc") return otlp::OtlpGrpcExporterFactory::Create();
   if (protocol == "http/protobuf" || protocol == "http/json") {
     return otlp::OtlpHttpExporterFactory::Create();
@@ -69,12 +63,12 @@ absl::StatusOr<std::unique_ptr<sdk::trace::SpanExporter>> MakeExporter() {
 
 // The library does not read these two variables.
 absl::StatusOr<std::unique_ptr<sdk::trace::Sampler>> MakeSampler() {
-  const std::string_view whole = Variable("OTEL_TRACES_SAMPLER", "parentbased_always_on");
+  const std::string whole = EnvironmentValue({"OTEL_TRACES_SAMPLER"}, "parentbased_always_on");
   std::string_view name = whole;
   const bool follows_parent = absl::ConsumePrefix(&name, "parentbased_");
   double share = name == "always_off" ? 0 : 1;
   if (name == "traceidratio") {
-    const std::string_view text = Variable("OTEL_TRACES_SAMPLER_ARG", "1");
+    const std::string text = EnvironmentValue({"OTEL_TRACES_SAMPLER_ARG"}, "1");
     if (!absl::SimpleAtod(text, &share) || !(share >= 0 && share <= 1)) {
       return Invalid("OTEL_TRACES_SAMPLER_ARG is %s, but must be from 0 to 1", text);
     }
@@ -99,10 +93,10 @@ sdk::resource::Resource ResourceOf(std::string_view service) {
 }  // namespace
 
 absl::Status StartTraceExport(std::string_view service) {
-  if (Variable("OTEL_EXPORTER_OTLP_TRACES_ENDPOINT", Variable("OTEL_EXPORTER_OTLP_ENDPOINT"))
+  if (EnvironmentValue({"OTEL_EXPORTER_OTLP_TRACES_ENDPOINT", "OTEL_EXPORTER_OTLP_ENDPOINT"})
           .empty() ||
-      Variable("OTEL_TRACES_EXPORTER") == "none" ||
-      absl::EqualsIgnoreCase(Variable("OTEL_SDK_DISABLED"), "true")) {
+      EnvironmentValue({"OTEL_TRACES_EXPORTER"}) == "none" ||
+      absl::EqualsIgnoreCase(EnvironmentValue({"OTEL_SDK_DISABLED"}), "true")) {
     return absl::OkStatus();
   }
   sdk::common::internal_log::GlobalLogHandler::SetLogHandler(

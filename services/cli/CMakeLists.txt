@@ -17,10 +17,10 @@ plexus_library(pcm_stream SOURCES pcm_stream.cc PUBLIC plexus_audio_files)
 
 add_executable(plexus
   chat.cc chat_client.cc conversation.cc download.cc http_call.cc inspect.cc interrupt.cc
-  line_editor.cc list_models.cc main.cc remote.cc serve.cc serve_stage.cc trace.cc
+  line_editor.cc list_models.cc main.cc outline.cc remote.cc serve.cc serve_stage.cc trace.cc
   transcribe.cc transcribe_live.cc)
 target_link_libraries(plexus PRIVATE
-  plexus_gateway_json plexus_host plexus_hub plexus_layers plexus_pcm_stream plexus_program
-  plexus_rpc CURL::libcurl OpenSSL::Crypto PkgConfig::Edit)
+  plexus_gateway_json plexus_gateway_openai plexus_gateway_prompt plexus_host plexus_hub
+  plexus_layers plexus_pcm_stream plexus_program plexus_rpc CURL::libcurl OpenSSL::Crypto PkgConfig::Edit)
 set_source_files_properties(program.cc PROPERTIES
   COMPILE_DEFINITIONS PLEXUS_VERSION="${PROJECT_VERSION}")

@@ -81,6 +81,9 @@ absl::Status Trace(const host::ModelFlags& model, const TraceFlags& flags);
 // Prints what a model is and what it needs, without loading its weights.
 absl::Status Inspect(const host::ModelFlags& flags);
 
+// For each chat request on standard input, prints a line with its tools as a template gets them.
+absl::Status Outline();
+
 // Prints the model's folder or GGUF file, after downloading it if need be.
 absl::Status Download(const std::string& model);
 

@@ -9,6 +9,7 @@
 #include <cstdlib>
 
 #include "absl/strings/ascii.h"
+#include "common/base/environment.h"
 
 namespace plexus::cli {
 namespace {
@@ -17,10 +18,10 @@ constexpr int kHistoryLines = 1000;
 
 // Empty if the user has no home.
 std::filesystem::path HistoryFile() {
-  const char* state = std::getenv("XDG_STATE_HOME");
-  const char* home = std::getenv("HOME");
-  if (state != nullptr && *state != '\0') return std::filesystem::path(state) / "plexus/history";
-  return home == nullptr ? "" : std::filesystem::path(home) / ".local/state/plexus/history";
+  const std::filesystem::path state = EnvironmentValue({"XDG_STATE_HOME"});
+  if (!state.empty()) return state / "plexus/history";
+  const std::filesystem::path home = EnvironmentValue({"HOME"});
+  return home.empty() ? "" : home / ".local/state/plexus/history";
 }
 
 char* Prompt(EditLine* /*editor*/) {

@@ -389,6 +389,8 @@ Run DefineDownload(CLI::App& command, Values& v) {
 
 Run DefineModels(CLI::App& /*command*/, Values& /*v*/) { return ListModels; }
 
+Run DefineOutline(CLI::App& /*command*/, Values& /*v*/) { return Outline; }
+
 constexpr Subcommand kSubcommands[] = {
     {"serve", "Run all four services in one process", WithValues<DefineServe>},
     {"chat", "Print a reply, or converse if given no message", WithValues<DefineChat>},
@@ -397,6 +399,8 @@ constexpr Subcommand kSubcommands[] = {
     {"download", "Fetch a model and print its path", WithValues<DefineDownload>},
     {"models", "List the models in the cache, with their sizes", WithValues<DefineModels>},
     {"trace", "Record every intermediate of one request", WithValues<DefineTrace>},
+    {"outline", "Show the tools of each request on standard input as a model sees them",
+     WithValues<DefineOutline>},
     kBench,
     kSelfTest,
     {"gateway", "Serve the API from media, encoder and decoder replicas",

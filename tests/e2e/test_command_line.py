@@ -1,5 +1,6 @@
 """`plexus serve` and `plexus chat` as commands."""
 
+import json
 import re
 import socket
 
@@ -46,6 +47,18 @@ def test_serve_substitutes_nothing_for_a_missing_folder(tmp_path):
 def test_serve_substitutes_nothing_for_a_model_that_is_not_cached(tmp_path):
     cache = {"HF_HOME": str(tmp_path), "HF_HUB_CACHE": str(tmp_path / "hub")}
     assert "example/absent" in refusal("serve", "--model", "example/absent", "--port", 0, **cache)
+
+
+def test_outline_answers_each_line_and_fails_if_one_is_bad():
+    days = {"anyOf": [{"type": "integer", "minimum": 1}, {"type": "null"}]}
+    function = {"name": "plan", "parameters": {"type": "object", "properties": {"days": days}}}
+    request = json.dumps({"tools": [{"type": "function", "function": function}]})
+    result = run("outline", stdin=f'\ufeff{request}\r\n\r\n{{"tools": 3}}\r\n{request}')
+    first, refused, last = map(json.loads, result.stdout.splitlines())
+    shown = first["tools"][0]["function"]["parameters"]["properties"]["days"]
+    assert shown == {"type": "integer", "description": "At least 1.", "nullable": True}
+    assert refused["error"].startswith("tools")
+    assert (last, result.returncode) == (first, 1)
 
 
 def test_chat_sends_the_text_and_then_the_clips_in_order(models, tmp_path):

@@ -5,6 +5,7 @@ import json
 import re
 
 import pytest
+from pydantic import BaseModel, Field
 from tokenizers import Tokenizer
 
 from finetune import InputError, config, datasets
@@ -65,6 +66,30 @@ def test_the_prompt_is_the_servers_and_only_the_assistant_is_learned(folders, tm
         served = server.http.post("/tokenize", json={"messages": prompt}).json()["tokens"]
     assert example.ids[: len(served)] == served
     assert example.learned[len(served) - 1 : len(served) + 1] == [False, True]
+
+
+class Place(BaseModel):
+    city: str
+
+
+class Trip(BaseModel):
+    """Plans a <|turn> trip."""
+
+    stops: list[Place]
+    days: int | None = Field(7, ge=1)
+
+
+def test_tools_are_shown_as_the_server_shows_them(folders, tmp_path):
+    function = {"name": "plan", "parameters": Trip.model_json_schema()}
+    request = {"messages": [say("user", "Go.")], "tools": [{"function": function}]}
+    row = request | {"messages": [*request["messages"], say("assistant", "No.")]}
+    [example] = examples(folders["e2b-bf16"], tmp_path / "rows.jsonl", row)
+    with Server(folders["e2b-bf16"]) as server:
+        served = server.http.post("/tokenize", json=request).json()["tokens"]
+    assert example.ids[: len(served)] == served
+
+    with pytest.raises(InputError, match=r"rows.jsonl.*1.*tools\[0\].function.name"):
+        examples(folders["e2b-bf16"], tmp_path / "rows.jsonl", row | {"tools": [{"function": {}}]})
 
 
 def test_thoughts_and_calls_are_learned_but_not_their_results(folders, tmp_path):

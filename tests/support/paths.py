@@ -19,6 +19,16 @@ CLIENTS = ROOT / ".toolchain" / "clients" / "bin"
 SHARED = Path(os.environ.get("PLEXUS_TEST_DATA", ROOT.parent / "shared"))
 
 
+def product_sources():
+    """The text of each C++ and CUDA file of the program, by its path from the root."""
+    return {
+        path.relative_to(ROOT).as_posix(): path.read_text()
+        for top in ("common", "services")
+        for path in (ROOT / top).rglob("*")
+        if path.suffix in (".h", ".cc", ".cu", ".cuh")
+    }
+
+
 def unavailable(reason):
     """Skips a test that lacks its input, except in CI, where nothing may go unchecked."""
     if os.environ.get("CI"):

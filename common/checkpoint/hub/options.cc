@@ -12,6 +12,7 @@
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/numbers.h"
+#include "common/base/environment.h"
 #include "common/base/file.h"
 
 namespace plexus {
@@ -19,28 +20,19 @@ namespace {
 
 namespace fs = std::filesystem;
 
-// The first of the variables that is set and not empty.
-std::string Variable(std::initializer_list<const char*> names) {
-  for (const char* name : names) {
-    const char* value = std::getenv(name);
-    if (value != nullptr && *value != '\0') return value;
-  }
-  return "";
-}
-
 bool IsOn(std::initializer_list<const char*> names) {
-  const std::string value = absl::AsciiStrToLower(Variable(names));
+  const std::string value = absl::AsciiStrToLower(EnvironmentValue(names));
   return value == "1" || value == "on" || value == "yes" || value == "true";
 }
 
 absl::Duration Seconds(const char* name, absl::Duration fallback) {
   double seconds = 0;
-  if (!absl::SimpleAtod(Variable({name}), &seconds) || !(seconds > 0)) return fallback;
+  if (!absl::SimpleAtod(EnvironmentValue({name}), &seconds) || !(seconds > 0)) return fallback;
   return absl::Seconds(std::clamp(seconds, 1.0, 3600.0));
 }
 
 fs::path UserHome() {
-  if (std::string home = Variable({"HOME"}); !home.empty()) return home;
+  if (std::string home = EnvironmentValue({"HOME"}); !home.empty()) return home;
   passwd entry{};
   passwd* found = nullptr;
   std::array<char, 4096> buffer{};
@@ -67,13 +59,13 @@ std::string Expand(std::string text) {
 }
 
 fs::path PathOr(std::initializer_list<const char*> names, const fs::path& fallback) {
-  const std::string value = Expand(Variable(names));
+  const std::string value = Expand(EnvironmentValue(names));
   if (value == "~" || value.starts_with("~/")) return UserHome().string() + value.substr(1);
   return value.empty() ? fallback : fs::path(value);
 }
 
 std::string Token(const fs::path& hub_home) {
-  std::string token = Variable({"HF_TOKEN", "HUGGING_FACE_HUB_TOKEN"});
+  std::string token = EnvironmentValue({"HF_TOKEN", "HUGGING_FACE_HUB_TOKEN"});
   if (token.empty())
     token = ReadTextFile(PathOr({"HF_TOKEN_PATH"}, hub_home / "token")).value_or("");
   absl::StripAsciiWhitespace(&token);
@@ -82,7 +74,7 @@ std::string Token(const fs::path& hub_home) {
 
 // The path built into libcurl is that of the toolchain, which a deployed program may not have.
 std::string CaFile() {
-  std::string named = Variable({"SSL_CERT_FILE", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE"});
+  std::string named = EnvironmentValue({"SSL_CERT_FILE", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE"});
   if (!named.empty()) return named;
   for (const char* path : {"/etc/ssl/certs/ca-certificates.crt", "/etc/pki/tls/certs/ca-bundle.crt",
                            "/etc/ssl/ca-bundle.pem", "/etc/ssl/cert.pem"}) {
@@ -97,14 +89,14 @@ HubOptions HubOptions::FromEnvironment() {
   const fs::path hub_home =
       PathOr({"HF_HOME"}, PathOr({"XDG_CACHE_HOME"}, UserHome() / ".cache") / "huggingface");
   HubOptions options;
-  if (std::string endpoint = Variable({"HF_ENDPOINT"}); !endpoint.empty()) {
+  if (std::string endpoint = EnvironmentValue({"HF_ENDPOINT"}); !endpoint.empty()) {
     options.endpoint = endpoint.erase(endpoint.find_last_not_of('/') + 1);
   }
   options.cache = PathOr({"HF_HUB_CACHE", "HUGGINGFACE_HUB_CACHE"}, hub_home / "hub");
   if (!IsOn({"HF_HUB_DISABLE_IMPLICIT_TOKEN"})) options.token = Token(hub_home);
   options.offline = IsOn({"HF_HUB_OFFLINE", "TRANSFORMERS_OFFLINE"});
   options.ca_file = CaFile();
-  options.ca_folder = Variable({"SSL_CERT_DIR"});
+  options.ca_folder = EnvironmentValue({"SSL_CERT_DIR"});
   options.metadata_timeout = Seconds("HF_HUB_ETAG_TIMEOUT", options.metadata_timeout);
   options.download_timeout = Seconds("HF_HUB_DOWNLOAD_TIMEOUT", options.download_timeout);
   options.show_progress = !IsOn({"HF_HUB_DISABLE_PROGRESS_BARS"});
