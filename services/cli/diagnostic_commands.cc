@@ -16,6 +16,7 @@ struct BenchFlags {
   host::ModelFlags model;
   std::string random;
   diagnostics::BenchOptions options;
+  bool has_own_lengths = false;  // Whether --prompt-tokens was given.
 };
 
 absl::StatusOr<host::NamedModel> ChooseModel(const BenchFlags& flags) {
@@ -30,7 +31,12 @@ absl::Status Bench(const BenchFlags& flags) {
   ASSIGN_OR_RETURN(const OpenedDevice device, OpenDevice(host::DeviceOptionsOf(flags.model)));
   ASSIGN_OR_RETURN(const host::NamedModel named, ChooseModel(flags));
   absl::PrintF("%s\nModel: %s\n", device.announcement, named.name);
-  return diagnostics::Bench(named.model, *device.backend, flags.options);
+  diagnostics::BenchOptions options = flags.options;
+  if (!flags.has_own_lengths) {
+    const int longest = named.model.recipe.decoder.context_length - 1;
+    for (int& tokens : options.prompt_tokens) tokens = std::min(tokens, longest);
+  }
+  return diagnostics::Bench(named.model, *device.backend, options);
 }
 
 struct SelfTestFlags {
@@ -55,9 +61,9 @@ absl::Status SelfTest(const SelfTestFlags& flags) {
   return diagnostics::SelfTest(options);
 }
 
-void AddSizes(CLI::App& command, const char* name, std::vector<int>& values, int most,
-              const char* help) {
-  AddCount(command, name, values, 1, most, help)
+CLI::Option* AddSizes(CLI::App& command, const char* name, std::vector<int>& values, int most,
+                      const char* help) {
+  return AddCount(command, name, values, 1, most, help)
       ->delimiter(',')
       ->multi_option_policy(CLI::MultiOptionPolicy::TakeAll);
 }
@@ -75,7 +81,8 @@ Action DefineBench(CLI::App& command) {
   AddDeviceFlags(command, flags->model);
   AddThreads(command, flags->model);
   AddStepTokens(command, options.limits);
-  AddSizes(command, "--prompt-tokens", options.prompt_tokens, 1 << 20, "The lengths to prefill");
+  AddSizes(command, "--prompt-tokens", options.prompt_tokens, 1 << 20, "The lengths to prefill")
+      ->each([&given = flags->has_own_lengths](const std::string&) { given = true; });
   AddSizes(command, "--depths", options.depths, 1 << 20,
            "The prompt lengths after which to time the decoding of one reply");
   AddSizes(command, "--streams", options.streams, 1024, "How many replies to decode at once");

@@ -57,6 +57,11 @@ def test_bench_decodes_at_depths_and_times_whole_requests():
     assert "needs a context of 4154 tokens" in result.stderr
 
 
+def test_bench_fits_its_default_lengths_to_the_context():
+    found = rates(run("bench", "--model", DEMO, "--modalities", "text", "--rounds", 1).stdout)
+    assert list(found)[:2] == ["Prefill, 512 tokens", "Prefill, 4095 tokens"]
+
+
 def test_bench_counts_what_a_token_takes_on_a_gpu():
     result = run("bench", "--random", "gemma-4-small", "--modalities", "text", *BRIEF, *emulated())
     # Its matrices hold 286,720 values in BF16.

@@ -178,10 +178,14 @@ def test_nvcc_alone_builds_a_kernel_from_the_archive(folder):
         re.search(rf"^CMAKE_CUDA_{name}:\w+=(.*)", cache, re.M)[1]
         for name in ("COMPILER", "HOST_COMPILER")
     )
-    environment = os.environ | {"CUDACXX": nvcc, "NVCC_CCBIN": host, "CUDAARCHS": "90"}
-    command = [folder / "tools/try-kernel", "norm"]
-    result = subprocess.run(command, env=environment, capture_output=True, text=True)
-    assert result.stderr == "try-kernel: no NVIDIA driver is installed\n"
+
+    def error_for(architecture):
+        environment = os.environ | {"CUDACXX": nvcc, "NVCC_CCBIN": host, "CUDAARCHS": architecture}
+        command = [folder / "tools/try-kernel", "norm"]
+        return subprocess.run(command, env=environment, capture_output=True, text=True).stderr
+
+    assert error_for("90") == "try-kernel: no NVIDIA driver is installed\n"
+    assert re.fullmatch(r"try-kernel: nvcc finds no GPU; .*CUDAARCHS.*\n", error_for(""))
 
     # The other kernels have all their headers too.
     for source in folder.glob("common/backend/cuda/*/*"):
