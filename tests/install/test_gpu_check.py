@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from tests.support.cuda import barrier, emulator, plugin, without_driver
-from tests.support.paths import BIN, ROOT, SANITIZER_OPTIONS
+from tests.support.paths import BIN, IS_SANITIZED, ROOT, SANITIZER_OPTIONS
 from tests.support.server import wait_until
 
 MEBIBYTE = 2**20
@@ -17,6 +17,9 @@ MEBIBYTE = 2**20
 ONE_TEST = {"GTEST_FILTER": "*.NewMemoryIsZero/*"}
 # No test depends on speed.
 PATIENT = ("--time-factor", "100")
+loads_the_emulator = pytest.mark.skipif(
+    IS_SANITIZED, reason="the archive is of the plain build, which cannot load a sanitized plug-in"
+)
 
 
 @pytest.fixture(scope="module")
@@ -77,6 +80,7 @@ def test_the_check_passes_on_the_cpu(check):
     assert endings(report) == [(step, "ok") for step in "12334444"]
 
 
+@loads_the_emulator
 def test_every_cuda_step_passes_under_the_emulator(check, tmp_path):
     # The real one needs a card. This one shows what it is asked to run.
     sanitizer = tmp_path / "bin" / "compute-sanitizer"
@@ -102,6 +106,7 @@ def test_every_cuda_step_passes_under_the_emulator(check, tmp_path):
     assert "\nThe self-test passed.\n" in report
 
 
+@loads_the_emulator
 def test_a_wrong_kernel_is_named(check):
     broken = {"EMULATOR_REMOVED_BARRIER": barrier("tensor_product.cuh", 2)}
     status, report = check("--cuda-plugin", emulator(), "--quick", "--small", *PATIENT, **broken)
@@ -141,6 +146,7 @@ def has_ended(pid):
         return True
 
 
+@loads_the_emulator
 def test_a_library_is_found_among_pythons_packages_or_named_as_missing(check, tmp_path):
     # Under this name, cuDNN is nowhere on the machine.
     renamed = shutil.copy(emulator(), tmp_path / "plugin.so")

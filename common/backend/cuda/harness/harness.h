@@ -34,6 +34,9 @@ class Harness {
   // Arguments are NAME=VALUE, for the names in `defaults`, which must have `rows`: the sizes of
   // batch to try. There is also `repeats`, the launches in each timed graph.
   Harness(int argc, char** argv, std::map<std::string, std::string> defaults);
+  Harness(const Harness&) = delete;
+  Harness& operator=(const Harness&) = delete;
+  ~Harness() { cudaStreamDestroy(queue_.stream); }
 
   const std::string& Text(const std::string& name) const { return settings_.at(name); }
   int Number(const std::string& name) const;
