@@ -143,6 +143,11 @@ def busy(models, tmp_path_factory):
         yield server
 
 
+def in_decoder(server):
+    metrics = server.metrics()
+    return metrics["plexus_decoder_running"] + metrics["plexus_decoder_waiting"]
+
+
 FLOODS = {
     "choices": [{**ENDLESS, "n": 32}] * 2,
     "prompts": [Request.user(f"{i} {PROSE * 300}").to_openai() for i in range(8)],
@@ -152,18 +157,15 @@ FLOODS = {
 @pytest.mark.parametrize("key", ["heavy", "light"], ids=["another key", "the same key"])
 @pytest.mark.parametrize("flood", FLOODS)
 def test_a_small_request_is_answered_beside_a_flood_and_no_bit_changes(busy, flood, key):
-    def in_decoder():
-        return sum(busy.metrics()[f"plexus_decoder_{name}"] for name in ("running", "waiting"))
-
     small = body(SHORT_TEXT, 8, **SAMPLED)
     alone = answer(busy, small)
     count = sum(each.get("n", 1) for each in FLOODS[flood])
     with ExitStack() as held:
         for each in FLOODS[flood]:
             held.enter_context(send(busy, key, each))
-        wait_until(lambda: in_decoder() == count, in_decoder)
+        wait_until(lambda: in_decoder(busy) == count, "the flood has not all arrived")
         assert answer(busy, small) == alone
-        assert in_decoder() >= count
+        assert in_decoder(busy) >= count
     busy.wait_until_idle()
 
 
@@ -171,7 +173,7 @@ def test_a_full_queue_refuses_the_heaviest_tenant(busy):
     with ExitStack() as held:
         for _ in range(72):
             held.enter_context(send(busy, "heavy", ENDLESS))
-        busy.wait_for("plexus_decoder_waiting", 40)
+        wait_until(lambda: in_decoder(busy) == 72, "the queue is not full")
         refused = busy.http.post(CHAT, json=ENDLESS, headers={"Authorization": "Bearer heavy"})
         assert refused.status_code == 429
         assert usage(busy, {}, SHORT_TEXT)["completion_tokens"] > 0
