@@ -6,7 +6,6 @@
 
 #include <clocale>
 #include <cstdio>
-#include <cstdlib>
 
 #include "absl/strings/ascii.h"
 #include "common/base/environment.h"

@@ -9,8 +9,9 @@ import zlib
 import numpy as np
 import pytest
 import torch
-from PIL import Image, ImageOps, PngImagePlugin
+from PIL import Image, ImageCms, ImageOps, PngImagePlugin
 from torchvision.transforms.v2 import functional
+from transformers.image_utils import load_image
 
 from tests.support.paths import FFMPEG, shared
 from tests.support.pictures import avif, decode, error, on_white, photo, pillow, refusal, run, save
@@ -154,6 +155,18 @@ def test_a_png_with_other_faulty_metadata_is_still_turned_upright(chunk):
     exif[0x0112] = 6
     file = save(photo(), "PNG", exif=exif)
     assert error(decode(with_chunk(file, *chunk)), pillow(file)) == 0
+
+
+@pytest.mark.parametrize("kind", ["JPEG", "PNG", "TIFF"])
+def test_a_picture_with_a_colour_profile_has_the_pixels_of_transformers(kind, tmp_path):
+    srgb = ImageCms.ImageCmsProfile(ImageCms.createProfile("sRGB")).tobytes()
+    red_for_blue = (
+        srgb.replace(b"rXYZ", b"?XYZ").replace(b"bXYZ", b"rXYZ").replace(b"?XYZ", b"bXYZ")
+    )
+    file = tmp_path / "picture"
+    file.write_bytes(save(photo().convert("RGB"), kind, icc_profile=red_for_blue))
+    assert Image.open(file).info["icc_profile"] == red_for_blue != srgb
+    assert error(decode(file.read_bytes()), np.asarray(load_image(str(file)))) == 0
 
 
 def test_a_png_with_damaged_pixels_is_refused_whatever_its_metadata():
